@@ -1,0 +1,58 @@
+"""The best of D classifiers was picked on a sample: how much worse will it do on unseen objects?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dscomb._version import __version__
+
+if TYPE_CHECKING:
+    from dscomb import families
+    from dscomb.data.matrix import ErrorMatrix
+    from dscomb.data.opening import open_zarr
+    from dscomb.data.partitions import Partitions
+    from dscomb.data.tasks import progress
+    from dscomb.methods.graph import sc_graph
+    from dscomb.methods.public import bound, estimate, exact
+    from dscomb.readers.matrices import read_table
+    from dscomb.studies.comparison import compare
+
+# Imported on first use, so that `dscomb --help` loads no numerical library.
+_HOMES = {
+    "ErrorMatrix": "data.matrix",
+    "Partitions": "data.partitions",
+    "bound": "methods.public",
+    "compare": "studies.comparison",
+    "estimate": "methods.public",
+    "exact": "methods.public",
+    "open_zarr": "data.opening",
+    "progress": "data.tasks",
+    "read_table": "readers.matrices",
+    "sc_graph": "methods.graph",
+}
+
+__all__ = [
+    "ErrorMatrix",
+    "Partitions",
+    "__version__",
+    "bound",
+    "compare",
+    "estimate",
+    "exact",
+    "families",
+    "open_zarr",
+    "progress",
+    "read_table",
+    "sc_graph",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "families":
+        return import_module("dscomb.families")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dscomb' has no attribute {name!r}")
+    return getattr(import_module(f"dscomb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `dscomb` command: argument parsing and printing."""

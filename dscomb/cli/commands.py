@@ -1,0 +1,174 @@
+"""The commands. Numerical libraries are imported inside them, so that help is quick."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+import dscomb
+from dscomb.cli.options import (
+    Count,
+    Inputs,
+    Learner,
+    Output,
+    Reading,
+    Running,
+    Seed,
+    Setting,
+    Several,
+)
+from dscomb.cli.terminal import printable, progress_bar
+
+app = App(
+    name="dscomb",
+    help=f"{dscomb.__doc__}\n\nTry `dscomb compare`, which runs on built-in data.",
+    version=dscomb.__version__,
+    result_action="return_value",
+)
+
+Bound = Literal["vc", "uc", "sc"]
+
+
+@contextmanager
+def _session(running: Running) -> Iterator[None]:
+    with ExitStack() as stack:
+        if running.scheduler is not None:
+            from distributed import Client
+
+            stack.enter_context(Client(running.scheduler, timeout=10))
+        stack.enter_context(dscomb.progress(stack.enter_context(progress_bar())))
+        yield
+
+
+def _run(
+    method: Callable[..., Any],
+    inputs: Sequence[Path] | None,
+    reading: Reading,
+    setting: Setting,
+    running: Running,
+    out: Path | None,
+) -> None:
+    """Apply a method to the inputs, or to the built-in example for None; save and print."""
+    from dscomb.cli.summary import print_summary
+    from dscomb.readers.inputs import example, load_inputs
+    from dscomb.results.export import result_writer
+
+    if inputs is not None and not inputs:
+        raise ValueError("Name an input: a CSV or Parquet table, or a Zarr store.")
+    with ExitStack() as stack:
+        save = out and stack.enter_context(result_writer(out, overwrite=running.overwrite))
+        stack.enter_context(_session(running))
+        if inputs is None:
+            matrices = {str(matrix.name): matrix for matrix in [example()]}
+        else:
+            matrices = load_inputs(inputs, **vars(reading))
+        result = method(matrices, **vars(setting))
+        if save:
+            save(result)
+    id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
+    print_summary(result, id_columns, every_eps=setting.eps is not None)
+
+
+@app.command(sort_key=0)
+def compare(
+    *inputs: Inputs,
+    methods: Annotated[
+        list[Literal["mc", "vc", "uc", "sc", "exact"]] | None,
+        Several,
+        Parameter(alias="--method", help="The approaches; by default all but exact."),
+    ] = None,
+    draws: Annotated[int, Parameter(help="How many train samples to look at alone.")] = 20,
+    partitions: Count = 10_000,
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    out: Output = None,
+) -> None:
+    """Set Monte-Carlo beside the bounds, and the whole sample beside the train sample alone.
+
+    With no input, it runs on all decision stumps of scikit-learn's breast-cancer data.
+    """
+    method = partial(dscomb.compare, methods=methods, draws=draws, partitions=partitions, seed=seed)
+    _run(method, inputs if inputs or reading != Reading() else None, reading, setting, running, out)
+
+
+@app.command(sort_key=1)
+def estimate(
+    *inputs: Inputs,
+    learner: Learner = "pessimistic",
+    partitions: Count = 10_000,
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    out: Output = None,
+) -> None:
+    """Estimate overfitting by Monte-Carlo, with 95% intervals."""
+    method = partial(dscomb.estimate, learner=learner, partitions=partitions, seed=seed)
+    _run(method, inputs, reading, setting, running, out)
+
+
+@app.command(sort_key=2)
+def bound(
+    *inputs: Inputs,
+    method: Annotated[
+        Sequence[Bound], Several, Parameter(alias="--methods", help="One bound or several.")
+    ] = ("sc",),
+    by_layer: Annotated[
+        bool, Parameter(negative=(), help="Show what each number of errors contributes.")
+    ] = False,
+    reading: Reading = Reading(),
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    out: Output = None,
+) -> None:
+    """Bound overfitting from above, with proof."""
+    bounds = partial(dscomb.bound, method=method, by_layer=by_layer)
+    _run(bounds, inputs, reading, setting, running, out)
+
+
+@app.command(sort_key=3)
+def exact(
+    *inputs: Inputs,
+    learner: Learner = "pessimistic",
+    reading: Reading = Reading(),
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    out: Output = None,
+) -> None:
+    """Compute overfitting exactly, from all partitions of a small sample."""
+    _run(partial(dscomb.exact, learner=learner), inputs, reading, setting, running, out)
+
+
+@app.command(sort_key=4)
+def convert(
+    source: Annotated[Path, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
+    store: Annotated[Path, Parameter(help="The folder to write.")],
+    /,
+    *,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+) -> None:
+    """Store a table as a packed, checksummed error matrix."""
+    from dscomb.readers.inputs import load_inputs
+
+    with _session(running):
+        [matrix] = load_inputs([source], **vars(reading)).values()
+        matrix.to_zarr(store, overwrite=running.overwrite)
+    L, D = matrix.shape
+    print(printable(f"Wrote {L:,} objects x {D:,} classifiers to {store}"))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. Bad input ends in one message and status 1."""
+    try:
+        app(arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.exit(1)
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"dscomb: error: {printable(str(error) or type(error).__name__)}")

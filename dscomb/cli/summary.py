@@ -1,0 +1,162 @@
+"""A result as tables that a newcomer can read."""
+
+import decimal
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from dscomb.cli.terminal import printable
+
+_APPROACHES = {
+    "mc": "Monte-Carlo",
+    "exact": "all partitions",
+    "vc": "Vapnik-Chervonenkis (union) bound",
+    "uc": "uniform connectivity bound",
+    "sc": "splitting-and-connectivity bound",
+}
+_MOST_ROWS = 8
+_NOTICEABLE = 1e-4
+
+
+def _figure(value: float, kind: str = "") -> str:
+    """Four decimals, or two digits of a smaller number. An upper bound is rounded up."""
+    rounding = decimal.ROUND_CEILING if kind == "upper bound" else decimal.ROUND_HALF_EVEN
+    with decimal.localcontext(rounding=rounding):
+        style = ".1e" if 0 < abs(value) < _NOTICEABLE else "z.4f"
+        return format(decimal.Decimal(f"{value:.12g}"), style)
+
+
+def _cells(one: xr.Dataset, name: str) -> list[str]:
+    """One approach's value, and its interval if it has one."""
+    kind, value = one["kind"].item(), one[name].item()
+    # A mean that is 0 comes with rounding noise; a tiny probability is real.
+    text = _figure(value if name in ("Q", "R") else round(value, 14), kind)
+    if kind != "estimate":
+        return [text]
+    return [text, " to ".join(_figure(one[f"{name}_{end}"].item()) for end in ("low", "high"))]
+
+
+def _thin(positions: Sequence[int]) -> Sequence[int]:
+    return positions[:: max(1, -(-len(positions) // _MOST_ROWS))]
+
+
+class _Page:
+    """The tables of one dataset."""
+
+    def __init__(self, console: Console, result: xr.Dataset) -> None:
+        self._console, self._result = console, result
+        self._each = [result.isel(approach=i) for i in range(result.sizes["approach"])]
+        self._heads = []
+        for one in self._each:
+            self._heads.append("\n".join([one["approach"].item(), *one["kind"].item().split()]))
+            if one["kind"] == "estimate":
+                self._heads.append("95% interval")
+
+    def _table(self, title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index, head in enumerate(heads):
+            table.add_column(head, justify="right" if index else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        self._console.print()
+        self._console.print(title, style="bold")
+        self._console.print(table)
+
+    def heading(self, id_column: Hashable) -> None:
+        L, D, l = (self._result[name].item() for name in ("L", "D", "train_size"))
+        ids = "" if id_column is None else f" (ids in column {id_column!r})"
+        name = self._result["dataset"].item()
+        self._console.print(
+            printable(f"{name}: {L:,} objects{ids}, {D:,} classifiers"), style="bold"
+        )
+        self._console.print(
+            f"A learner picks a classifier on {l:,} objects; the other {L - l:,} test it.\n"
+            "Overfitting is its test error rate minus its train error rate.\n"
+        )
+        for one in self._each:
+            approach = one["approach"].item()
+            detail = f"learner: {one['learner'].item()}"
+            if approach == "mc":
+                detail += f"; {int(one.attrs['partitions']):,} partitions"
+            self._console.print(f"  {approach}: {_APPROACHES[approach]}; {detail}")
+        if any("ERM" in one["learner"].item() for one in self._each):
+            self._console.print("  (An ERM picks a classifier with the fewest train errors.)")
+
+    def means(self) -> None:
+        rows = [
+            [title, *(cell for one in self._each for cell in _cells(one, name))]
+            for name, title in [("CCV", "test error (CCV)"), ("EOF", "overfitting (EOF)")]
+        ]
+        self._table("Expected values", ["", *self._heads], rows)
+
+    def along(self, title: str, name: str, dimension: str, positions: Iterable[int]) -> None:
+        rows = [
+            [
+                f"{self._result[dimension][i].item():.6g}",
+                *(cell for one in self._each for cell in _cells(one.isel({dimension: i}), name)),
+            ]
+            for i in positions
+        ]
+        self._table(title, [dimension, *self._heads], rows)
+
+    def telling_eps(self, name: str) -> list[int]:
+        """A few thresholds over which the tightest approach falls, and a few for the others."""
+        values = self._result[name].to_numpy()
+        falling = (values > _NOTICEABLE) & (values < 1 - _NOTICEABLE)
+        tightest = falling[values.sum(axis=1).argmin()]
+        own, others = (np.flatnonzero(f).tolist() for f in (tightest, falling.any(0) & ~tightest))
+        return sorted([*_thin(own), *_thin(others)[::2]] or _thin(range(values.shape[1])))
+
+    def layers(self, eps: int) -> None:
+        sums = self._result["layer_Q"].isel(eps=eps)
+        largest = np.sort(np.argsort(-sums.max("approach").to_numpy(), kind="stable")[:_MOST_ROWS])
+        rows = [
+            [str(sums["layer"][i].item()), *(f"{value:.3g}" for value in sums[:, i].to_numpy())]
+            for i in largest
+        ]
+        title = f"Layers that add most to Q at eps = {sums['eps'].item():.6g}"
+        self._table(title, ["errors", *self._heads], rows)
+
+    def observable(self) -> None:
+        at = self._result.isel(eta=np.abs(self._result["eta"].to_numpy() - 0.05).argmin())
+        n_draws = at.sizes["draw"]
+        titles = {
+            "observable_epsilon": "observable: from the train rows alone",
+            "hidden_epsilon": "hidden: from the test rows alone",
+            "predicted_epsilon": "predicted from observable (heuristic)",
+        }
+        rows = [
+            [title, *map(_figure, at[name].mean("draw").values)] for name, title in titles.items()
+        ]
+        kinds = at["kind"].to_numpy()
+        rows.append(["full sample", *map(_figure, at["epsilon"].to_numpy(), kinds)])
+        held = [f"{round(share * n_draws)} of {n_draws}" for share in at["coverage"].to_numpy()]
+        rows.append(["draws in which the prediction held", *held])
+        title = (
+            f"Can the train sample alone tell? Epsilon at eta = {at['eta'].item():.6g}, "
+            f"mean of {n_draws} draws"
+        )
+        self._table(title, ["", *at["approach"].to_numpy()], rows)
+
+
+def print_summary(result: xr.Dataset, id_columns: Mapping[str, Hashable], every_eps: bool) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for index, (dataset, id_column) in enumerate(id_columns.items()):
+        if index:
+            console.print("\n")
+        page = _Page(console, result.sel(dataset=dataset))
+        page.heading(id_column)
+        page.means()
+        title = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
+        page.along(title, "epsilon", "eta", range(result.sizes["eta"]))
+        shown = {n: range(result.sizes["eps"]) if every_eps else page.telling_eps(n) for n in "QR"}
+        page.along("Chance that overfitting is at least eps (Q)", "Q", "eps", shown["Q"])
+        page.along("Chance that the test error rate is at least eps (R)", "R", "eps", shown["R"])
+        if "layer_Q" in result:
+            page.layers(shown["Q"][len(shown["Q"]) // 2])
+        if "coverage" in result:
+            page.observable()

@@ -1,0 +1,1 @@
+"""Error matrices and partitions: lazy, packed, and stored in Zarr."""

@@ -1,0 +1,150 @@
+"""From the arrays that users hold to checked, packed bits."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.base import is_dask_collection
+from numpy.typing import NDArray
+
+from dscomb.data.arguments import check_memory
+from dscomb.data.rows import BitRows, DaskRows, HeldRows
+from dscomb.data.tasks import spans
+from dscomb.kernels.bits import n_words, pack
+from dscomb.kernels.jit import Words
+
+Cells = NDArray[Any]
+# Given a block of cells and the slice of its rows: which cells are 1, and which make no sense.
+Meaning = Callable[[Cells, slice], tuple[NDArray[np.bool_], NDArray[np.bool_]]]
+
+_SLAB_CELLS = 2**22  # bounds the temporaries
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A two-dimensional array with the labels of its rows and columns."""
+
+    values: Any  # numpy or dask
+    rows: pd.Index
+    columns: pd.Index
+
+
+def as_array(array: Any) -> Any:
+    """A numpy or dask array, in which masked cells are None."""
+    if is_dask_collection(array) and hasattr(array, "chunks"):
+        return array
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+        return np.where(array.mask, np.array(None), array.data)
+    return np.asarray(array)
+
+
+def as_grid(array: Any, argument: str, axes: tuple[str, str]) -> Grid:
+    """Take a nested list, or a numpy, pandas, xarray or dask array, with `axes` down and across."""
+    labels: list[Any] = [None, None]
+    xarray = sys.modules.get("xarray")
+    if isinstance(array, pd.DataFrame):
+        labels = [array.index, array.columns]
+    elif xarray and isinstance(array, xarray.DataArray):
+        if array.ndim == 2 and (array.dims[0] == axes[1] or array.dims[1] == axes[0]):
+            array = array.T
+        labels, array = [array.indexes.get(dim) for dim in array.dims], array.data
+    try:
+        values = as_array(array)
+    except ValueError as error:
+        raise ValueError(f"The rows of `{argument}` differ in length.") from error
+    layout = f"{axes[0]}s in rows and {axes[1]}s in columns"
+    if values.ndim != 2:
+        raise ValueError(f"`{argument}` must be 2-D, with {layout}; its shape is {values.shape}.")
+    if np.isnan(values.shape).any():
+        raise ValueError(f"`{argument}` has unknown chunk sizes; call its compute_chunk_sizes().")
+    if 0 in values.shape:
+        raise ValueError(f"`{argument}` is empty: its shape is {values.shape}. It needs {layout}.")
+    rows, columns = (
+        pd.RangeIndex(size) if index is None else index
+        for size, index in zip(values.shape, labels, strict=True)
+    )
+    return Grid(values, rows, columns)
+
+
+def as_labels(y: Any, grid: Grid, argument: str) -> Cells:
+    """The true labels, one for each row of the grid that was passed as `argument`."""
+    labels = np.asarray(as_array(y))
+    if labels.shape not in {(len(grid.rows),), (len(grid.rows), 1)}:
+        raise ValueError(
+            f"`y` has shape {labels.shape}, but `{argument}` has {len(grid.rows):,} rows: "
+            "give one label for each object."
+        )
+    if isinstance(y, pd.Series) and not y.index.equals(grid.rows):
+        is_default = isinstance(grid.rows, pd.RangeIndex)
+        if not is_default and y.index.isin(grid.rows).all():
+            raise ValueError(
+                f"`y` and `{argument}` list the same objects in different orders. Pass "
+                f"y.loc[{argument}.index] to match them by name, or y.to_numpy() by position."
+            )
+    missing = np.flatnonzero(pd.isna(labels))
+    if len(missing):
+        raise ValueError(f"The label of object {show(grid.rows[missing[0]])} is missing.")
+    return labels.ravel()
+
+
+def show(value: Any) -> str:
+    """A cell or label, as a message quotes it."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def describe_cell(value: Any, row: Any, column: Any) -> str:
+    found = "missing (empty or NaN)" if pd.isna(value) is True else show(value)
+    return f"The cell in row {show(row)}, column {show(column)} is {found}"
+
+
+def binary(one: int, cells: Cells, _: slice) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The meaning of 0/1 cells, of which those equal to `one` are set."""
+    if cells.dtype == bool:
+        return cells if one else ~cells, np.zeros((1, 1), bool)
+    if cells.dtype == object:
+        cells = np.where(pd.isna(cells), np.nan, cells)  # pandas' NA cannot be compared
+    ones = cells == one
+    return ones, ~(ones | (cells == 1 - one))
+
+
+def checked_bits(
+    grid: Grid, meaning: Meaning, rule: str, cells: Cells, top: int, left: int
+) -> NDArray[np.bool_]:
+    """The bits of a block whose corner is at (top, left); a bad cell is refused with `rule`."""
+    bits, bad = meaning(cells, slice(top, top + len(cells)))
+    if bad.any():
+        row, column = divmod(int(bad.argmax()), bad.shape[1])
+        place = grid.rows[top + row], grid.columns[left + column]
+        raise ValueError(f"{describe_cell(cells[row, column], *place)}, but {rule}.")
+    return bits
+
+
+def _pack_block(grid: Grid, meaning: Meaning, rule: str, cells: Cells, block_info: Any) -> Words:
+    (top, _), (left, _) = block_info[0]["array-location"]
+    return pack(checked_bits(grid, meaning, rule, cells, top, left).T).T
+
+
+def pack_columns(grid: Grid, meaning: Meaning, rule: str) -> BitRows:
+    """One bit row for each column. A dask array stays lazy, and is checked as it is read."""
+    (n_bits, n_rows), values = grid.values.shape, grid.values
+    if isinstance(values, np.ndarray):
+        check_memory(8 * n_rows * n_words(n_bits), f"A packed {n_bits:,} x {n_rows:,} matrix")
+        words = np.empty((n_rows, n_words(n_bits)), np.uint64)
+        height = 64 * max(8, _SLAB_CELLS // 64 // n_rows)
+        for top, bottom in spans(n_bits, height):
+            for left, right in spans(n_rows, _SLAB_CELLS // (bottom - top)):
+                bits = checked_bits(grid, meaning, rule, values[top:bottom, left:right], top, left)
+                words[left:right, top // 64 : n_words(bottom)] = pack(bits.T)
+        return HeldRows(words, n_bits)
+    values = values.rechunk({0: 64 * n_words(max(values.chunks[0]))})
+    packed = values.map_blocks(
+        partial(_pack_block, Grid(None, grid.rows, grid.columns), meaning, rule),
+        chunks=(tuple(map(n_words, values.chunks[0])), values.chunks[1]),
+        meta=np.empty((0, 0), np.uint64),
+    )
+    return DaskRows(packed.T, n_bits)

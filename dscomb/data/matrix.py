@@ -1,0 +1,152 @@
+"""The binary error matrix."""
+
+import numbers
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from dscomb.data.arguments import MAX_CLASSIFIERS, MAX_OBJECTS, whole_number
+from dscomb.data.cells import Cells, Grid, Meaning, as_grid, as_labels, binary, pack_columns
+from dscomb.data.outputs import PathLike
+from dscomb.data.rows import BitRows, TakenRows
+
+_AXES = ("object", "classifier")
+
+
+def check_shape(n_objects: int, n_classifiers: int) -> None:
+    if n_objects > MAX_OBJECTS or n_classifiers > MAX_CLASSIFIERS:
+        raise ValueError(
+            f"A matrix of {n_objects:,} objects and {n_classifiers:,} classifiers is past the "
+            f"limits of {MAX_OBJECTS:,} and {MAX_CLASSIFIERS:,}."
+        )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Number | np.bool_)
+
+
+def _mistakes(
+    y: Cells, classes: frozenset[Any], cells: Cells, rows: slice
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The meaning of predictions. Scores, or text against numbers, would all count as errors."""
+    codes, seen = pd.factorize(cells.ravel())
+    kinds = {_is_number(label) for label in classes}
+    foreign = [
+        value not in classes
+        and (_is_number(value) not in kinds or (_is_number(value) and value % 1 != 0))
+        for value in seen.tolist()
+    ]
+    bad = np.array([*foreign, True])[codes].reshape(cells.shape)  # code -1 is a missing cell
+    return bad if bad.any() else cells != y[rows, None], bad
+
+
+class ErrorMatrix:
+    """Which of D classifiers errs on which of L objects: L x D, bit-packed and lazy.
+
+    Build one with `from_errors`, `from_correct`, `from_predictions`, `dscomb.read_table` or a
+    function of `dscomb.families`. It keeps your columns, their order and their labels. Methods
+    count equal columns once.
+
+    Examples
+    --------
+    >>> errors = ErrorMatrix.from_correct([[1, 1], [1, 0], [0, 0]], name="toy")
+    >>> errors
+    <ErrorMatrix 'toy': 3 objects x 2 classifiers>
+    >>> errors.take([1]).to_numpy()
+    array([[False,  True]])
+    """
+
+    def __init__(
+        self,
+        bits: BitRows,
+        name: str | None = None,
+        objects: pd.Index | None = None,
+        classifiers: pd.Index | Callable[[], pd.Index] | None = None,
+    ) -> None:
+        check_shape(bits.n_bits, bits.n_rows)
+        self.bits = bits  # one row for each classifier
+        self.name = None if name is None else str(name)
+        self.objects = pd.RangeIndex(bits.n_bits) if objects is None else objects
+        self._classifiers = pd.RangeIndex(bits.n_rows) if classifiers is None else classifiers
+
+    @classmethod
+    def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> "ErrorMatrix":
+        check_shape(*grid.values.shape)
+        return cls(pack_columns(grid, meaning, rule), name, grid.rows, grid.columns)
+
+    @classmethod
+    def from_errors(cls, a: Any, name: str | None = None) -> "ErrorMatrix":
+        """From an L x D numpy, pandas, xarray or dask array in which 1 is an error."""
+        rule = "cells must be 1 (error) or 0 (correct)"
+        return cls._from_grid(as_grid(a, "a", _AXES), partial(binary, 1), rule, name)
+
+    @classmethod
+    def from_correct(cls, a: Any, name: str | None = None) -> "ErrorMatrix":
+        """From an L x D numpy, pandas, xarray or dask array in which 1 is a correct answer."""
+        rule = "cells must be 1 (correct) or 0 (error)"
+        return cls._from_grid(as_grid(a, "a", _AXES), partial(binary, 0), rule, name)
+
+    @classmethod
+    def from_predictions(cls, p: Any, y: Any, name: str | None = None) -> "ErrorMatrix":
+        """From L x D predicted classes `p` and the L true ones `y`."""
+        grid = as_grid(p, "p", _AXES)
+        labels = as_labels(y, grid, "p")
+        meaning = partial(_mistakes, labels, frozenset(pd.unique(labels).tolist()))
+        rule = f"predictions must be classes like the label {labels[:1].tolist()[0]!r}, not scores"
+        return cls._from_grid(grid, meaning, rule, name)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(L, D): the numbers of objects and of classifiers."""
+        return self.bits.n_bits, self.bits.n_rows
+
+    @cached_property
+    def classifiers(self) -> pd.Index:
+        """The labels of the columns. Those of the rows are `objects`."""
+        return self._classifiers() if callable(self._classifiers) else self._classifiers
+
+    def to_numpy(self) -> NDArray[np.bool_]:
+        """The L x D array, True for an error."""
+        return self.bits.to_numpy().T
+
+    def take(self, rows: ArrayLike | slice) -> "ErrorMatrix":
+        """The same classifiers on some objects, given by positions, a boolean mask or a slice."""
+        index = rows if isinstance(rows, slice) else np.asarray(rows)
+        try:
+            positions = np.arange(self.shape[0])[index]
+        except IndexError as error:
+            raise ValueError(f"`rows` must select among {self.shape[0]:,} rows: {error}.") from None
+        if positions.ndim != 1 or not len(positions):
+            raise ValueError("`rows` must be one-dimensional, and select one row at least.")
+        bits = TakenRows(self.bits, positions)
+        return ErrorMatrix(bits, self.name, self.objects[positions], self._classifiers)
+
+    def rechunk(self, classifiers: int) -> "ErrorMatrix":
+        """The same matrix with at most so many classifiers a chunk. Results do not depend on it."""
+        bits = self.bits.rechunk(whole_number(classifiers, "classifiers", 1))
+        return ErrorMatrix(bits, self.name, self.objects, self._classifiers)
+
+    def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
+        """Write a folder for `dscomb.open_zarr`. `overwrite` replaces an earlier dscomb store."""
+        from dscomb.data.store import Stored, write  # zarr is slow to import
+
+        labels = {"objects": self.objects, "classifiers": self.classifiers}
+        write(store, Stored("errors", self.bits, {"name": self.name}, labels), overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f" {self.name!r}"
+        return f"<ErrorMatrix{name}: {self.shape[0]} objects x {self.shape[1]} classifiers>"
+
+
+def as_matrix(errors: object) -> ErrorMatrix:
+    """Refuse a bare array: whether its 1 is an error or a correct answer is never guessed."""
+    if not isinstance(errors, ErrorMatrix):
+        raise ValueError(
+            f"Expected an ErrorMatrix, not {type(errors).__name__}. Wrap an array with "
+            "ErrorMatrix.from_errors (1 = error) or ErrorMatrix.from_correct (1 = correct)."
+        )
+    return errors

@@ -1,0 +1,36 @@
+"""The one way in which dscomb compiles a function."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Words = NDArray[np.uint64]  # packed rows: bit i of a row is bit i % 64 of its word i // 64
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL, and cache the machine code where possible."""
+    # numba names a cache entry after the function, and overlooks edits to callees in other files.
+    function.__qualname__ += f"_{_SOURCES_DIGEST}"
+    try:
+        compiled = njit(nogil=True, cache=True, error_model="numpy")(function)
+    except RuntimeError:  # no writable cache folder
+        compiled = njit(nogil=True, error_model="numpy")(function)
+    return cast(Function, compiled)
+
+
+def plain(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Fix type and layout: a kernel with two signatures can be served the wrong cached code."""
+    return np.require(array, dtype, ["C", "A", "W", "E"])

@@ -1,0 +1,1 @@
+"""The ways to a law: Monte-Carlo, enumeration, and bounds from the SC-graph."""

@@ -1,0 +1,38 @@
+"""The VC-, UC- and SC-bounds: one measure, with ever more objects that a pick pins down."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dscomb.data.tasks import Lazy, task
+from dscomb.kernels.jit import Integers
+from dscomb.methods.graph import GraphPlan, Links
+from dscomb.methods.selection import Candidates
+from dscomb.results.term_law import TermLaw
+
+
+def _vc(L: int, l: int, vertices: Candidates) -> TermLaw:
+    none = np.zeros_like(vertices.errors)
+    return TermLaw.count(L, l, vertices.errors, none, none)
+
+
+def _uc(L: int, l: int, vertices: Candidates, links: Links) -> TermLaw:
+    return TermLaw.count(L, l, vertices.errors, links.up, links.down)
+
+
+def _sc(L: int, l: int, vertices: Candidates, links: Links, inferiority: Integers) -> TermLaw:
+    return TermLaw.count(L, l, vertices.errors, links.up, inferiority)
+
+
+# For each bound: the learners for which all its measures hold, and its law.
+BOUNDS: dict[str, tuple[str, Callable[[int, int, GraphPlan], Lazy[TermLaw]]]] = {
+    "vc": ("any", lambda L, l, graph: task(_vc, L, l, graph.vertices)),
+    "uc": (
+        "any ERM, or discrepancy",
+        lambda L, l, graph: task(_uc, L, l, graph.vertices, graph.links),
+    ),
+    "sc": (
+        "any ERM",
+        lambda L, l, graph: task(_sc, L, l, graph.vertices, graph.links, graph.inferiority),
+    ),
+}

@@ -1,0 +1,121 @@
+"""`estimate`, `exact` and `bound`."""
+
+from collections.abc import Sequence
+
+import xarray as xr
+
+from dscomb.data.partitions import Partitions, TrainSize
+from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.problem import Errors, choices, pose
+from dscomb.methods.selection import Learner
+from dscomb.methods.solving import solve
+from dscomb.results.grid import Numbers
+
+
+def estimate(
+    errors: Errors,
+    *,
+    train_size: TrainSize = 0.5,
+    partitions: int | Partitions = 10_000,
+    learner: Learner = "pessimistic",
+    eps: Numbers = None,
+    eta: Numbers = None,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Estimate overfitting by Monte-Carlo, with 95% intervals.
+
+    On each partition the learner picks a classifier by its train errors. Overfitting is that
+    classifier's test error rate minus its train error rate.
+
+    Parameters
+    ----------
+    errors : ErrorMatrix, or a mapping from dataset name to ErrorMatrix
+    train_size : int, float or Fraction
+        A count of objects, or a share of them, rounded down.
+    partitions : int or Partitions
+        How many random partitions to draw, or the ones to use, with their own sizes. The
+        intervals take partitions for independent draws, which the folds of a splitter are not.
+    learner : {"pessimistic", "optimistic", "random", "discrepancy"}
+        Of the classifiers with the fewest train errors: the one with the most errors, the one with
+        the fewest, or a uniform one. ``"discrepancy"`` takes the most overfitted of all.
+    eps : numbers, optional
+        Thresholds for Q and R. A float within rounding error of an attainable value means that
+        value. The default follows the sizes and the error rate.
+    eta : numbers, optional
+        Probabilities for ``epsilon``; by default 0.01, 0.05, 0.1 and 0.5.
+    seed : int
+        Fixes the random partitions and the ties of the ``"random"`` learner.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``Q`` and ``R`` (the chance that overfitting, or the test error rate, is at least ``eps``),
+        ``EOF`` and ``CCV`` (their means) and ``epsilon`` (the overfitting that is exceeded with
+        chance at most ``eta``), each with ``_low`` and ``_high``, by ``dataset`` and ``approach``.
+
+    Examples
+    --------
+    >>> from dscomb import ErrorMatrix
+    >>> errors = ErrorMatrix.from_errors([[1, 0], [0, 1], [0, 0], [0, 0]])
+    >>> result = estimate(errors, eps=0.5)
+    >>> result.Q_low.item() < 5 / 6 < result.Q_high.item()
+    True
+    """
+    problems = pose(errors, train_size, partitions=partitions, learner=learner, seed=seed)
+    return solve(problems, ["mc"], eps, eta).dataset
+
+
+def exact(
+    errors: Errors,
+    *,
+    train_size: TrainSize = 0.5,
+    learner: Learner = "pessimistic",
+    eps: Numbers = None,
+    eta: Numbers = None,
+) -> xr.Dataset:
+    """Compute overfitting exactly, by going through all partitions.
+
+    The parameters and the result are those of `estimate`, without intervals. An even split is
+    within reach up to about 35 objects; more work than about ten minutes is refused at once.
+
+    Examples
+    --------
+    >>> from dscomb import ErrorMatrix
+    >>> errors = ErrorMatrix.from_errors([[1, 0], [0, 1], [0, 0], [0, 0]])
+    >>> exact(errors, eps=0.5).Q.item() == 5 / 6
+    True
+    """
+    return solve(pose(errors, train_size, learner=learner), ["exact"], eps, eta).dataset
+
+
+def bound(
+    errors: Errors,
+    *,
+    method: str | Sequence[str] = "sc",
+    train_size: TrainSize = 0.5,
+    eps: Numbers = None,
+    eta: Numbers = None,
+    by_layer: bool = False,
+) -> xr.Dataset:
+    """Bound overfitting from above, with proof (Vorontsov and Ivahnenko, 2011).
+
+    The other parameters and the result are those of `estimate`, without intervals.
+
+    Parameters
+    ----------
+    method : {"sc", "uc", "vc"}, or a list of them
+        ``"vc"`` is the union bound, for any learner; on one classifier it is exact (the FC-bound).
+        ``"uc"`` uses connectivity, and holds for any learner that minimises train errors and for
+        ``"discrepancy"``. ``"sc"`` adds splitting, and holds for any that minimises train errors.
+    by_layer : bool
+        Add ``layer_Q``: what the classifiers with each number of errors contribute to Q.
+
+    Examples
+    --------
+    >>> from dscomb import ErrorMatrix
+    >>> chain = ErrorMatrix.from_errors([[0, 1, 1], [0, 0, 1], [0, 0, 0], [0, 0, 0]])
+    >>> bound(chain, method=["vc", "sc"], eps=0.5).Q.values.round(3).ravel()
+    array([0.667, 0.5  ])
+    """
+    methods = choices(method, "method", BOUNDS)
+    return solve(pose(errors, train_size), methods, eps, eta, by_layer=by_layer).dataset

@@ -1,0 +1,110 @@
+"""Where the table lies in a text: its separator, its header and its first row of data."""
+
+import csv
+import io
+import itertools
+import statistics
+from typing import NamedTuple
+
+from dscomb.readers.values import cell_value, fold, is_id_name
+
+SEPARATORS = "\t;,| "
+_PEEK_ROWS = 50
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    start: int  # positions in the text
+    stop: int
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last one that is not blank."""
+        return next(n for n in range(len(self.cells), 0, -1) if self.cells[n - 1].strip())
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str] | None
+    width: int
+    data_start: int
+
+
+def _peek(text: io.StringIO, separator: str) -> list[Row]:
+    """The first rows that are not blank."""
+    text.seek(0)
+    start, rows = 0, []
+    try:
+        for cells in csv.reader(iter(text.readline, ""), delimiter=separator):
+            if any(cell.strip(SEPARATORS).strip() for cell in cells):
+                rows.append(Row(cells, start, text.tell()))
+            start = text.tell()
+            if len(rows) == _PEEK_ROWS:
+                break
+    except csv.Error:  # under the wrong separator, a wide row is one overlong cell
+        return []
+    return rows
+
+
+def _commonest(values: list[int]) -> int:
+    return statistics.mode(reversed(values))  # titles come first, so later rows win a tie
+
+
+def _split(text: io.StringIO) -> tuple[str, list[Row]]:
+    for separator in SEPARATORS:
+        rows = _peek(text, separator)
+        if rows and _commonest([len(row.cells) for row in rows]) > 1:
+            return separator, rows
+    return ",", _peek(text, ",")
+
+
+def _values(row: Row) -> list[object]:
+    return [cell_value(cell, "," in cell) for cell in row.cells[: row.extent]]
+
+
+def _is_header(row: Row) -> bool:
+    """Tell the names of columns from a row of 0/1 cells, even one with a bad cell in it."""
+    values = _values(row)
+    if values in ([0], [0, 1]) and all(cell.strip().isdigit() for cell in row.cells[: row.extent]):
+        raise ValueError(
+            f"The first row, {row.cells}, may be the numbers of the columns or a row of data. Say "
+            "which with header=True or header=False (--header, --no-header)."
+        )
+    outcomes = values[1:] if len(values) > 1 and values[0] not in (0, 1) else values
+    names = [value for value in outcomes if value not in (0, 1, None)]
+    if len(set(outcomes)) < len(outcomes):
+        return 2 * len(names) > len(outcomes)
+    is_numbered = any(outcomes == list(range(n, n + len(outcomes))) for n in (0, 1))
+    if is_numbered and (len(outcomes) > 2 or is_id_name(row.cells[0])):
+        return True
+    return len(names) >= min(2, len(outcomes))
+
+
+def find_layout(text: str, label: str | None, header: bool | None) -> Layout:
+    separator, rows = _split(io.StringIO(text, newline=""))
+    if not rows:
+        raise ValueError("The file is empty, or holds no table.")
+    extent = _commonest([row.extent for row in rows])
+
+    def is_title(row: Row) -> bool:
+        if label is not None and fold(label) in map(fold, row.cells) and row.extent > 1:
+            return False
+        return row.extent < extent and not any(value in (0, 1) for value in _values(row))
+
+    titles = list(itertools.takewhile(is_title, rows))
+    first = rows[len(titles)]
+    if header is None:
+        header = label is not None or _is_header(first)
+    if not header and titles and titles[-1].extent > 1:
+        raise ValueError(
+            f"The header has {titles[-1].extent} names, but the rows below it have {extent} cells."
+        )
+    width = _commonest([len(row.cells) for row in rows[len(titles) :]])
+    if not header:
+        return Layout(separator, None, width, first.start)
+    if not first.extent <= width <= len(first.cells) + (width - extent):
+        raise ValueError(
+            f"The header has {len(first.cells)} names, but the rows below it have {width} cells."
+        )
+    names = [name.strip() for name in first.cells[:width]]
+    return Layout(separator, names + [""] * (width - len(names)), width, first.stop)

@@ -1,0 +1,112 @@
+"""A CSV or Parquet file as named columns."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from dscomb.data.cells import show
+from dscomb.readers.layout import SEPARATORS, find_layout
+
+_PARQUET = {".parquet", ".pq"}
+_BLOCK_BYTES = 2**26  # a row must fit into a block
+# Left free, the detector takes rows of digits and commas for Chinese in UTF-16.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cell i is `cells[codes[i]]`, so each spelling is interpreted once."""
+
+    name: str | None  # None in a file without a header
+    cells: list[Any]
+    codes: NDArray[np.int32]
+
+    def is_blank(self) -> NDArray[np.bool_]:
+        return np.array([not str(cell).strip() for cell in self.cells], bool)[self.codes]
+
+
+def _column(name: str | None, chunks: Any) -> Column:
+    if not pa.types.is_dictionary(chunks.type):
+        chunks = chunks.dictionary_encode()
+    array = chunks.combine_chunks()
+    cells, codes = array.dictionary.to_pylist(), array.indices
+    if codes.null_count:
+        cells, codes = [*cells, None], codes.cast(pa.int32()).fill_null(len(cells))
+    return Column(name, cells, codes.to_numpy())
+
+
+def _read_parquet(path: Path) -> list[Column]:
+    table = pyarrow.parquet.ParquetFile(path).read()
+    # pandas stores its index last, and under any name. It holds the ids.
+    indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return [
+        _column("" if name in indexes else name, chunks)
+        for name, chunks in zip(table.column_names, table.columns, strict=True)
+    ]
+
+
+def _read_text(path: Path, label: str | None, header: bool | None) -> list[Column]:
+    with pa.input_stream(str(path)) as stream:  # decompresses by the file's suffix
+        decoded = charset_normalizer.from_bytes(
+            stream.read(), cp_isolation=_ENCODINGS, threshold=10
+        )
+    text = str(decoded.best() or "\0")
+    if "\0" in text:
+        raise ValueError("This is not a text table. Save it as CSV or Parquet.")
+    layout = find_layout(text, label, header)
+    ragged = []
+
+    def skip_if_blank(row: Any) -> str:
+        if not row.text.strip(SEPARATORS).strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    numbers = list(map(str, range(layout.width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader((text[layout.data_start :] + "\n").encode()),
+            # Without threads, a ragged row comes with its number.
+            pyarrow.csv.ReadOptions(
+                column_names=numbers, use_threads=False, block_size=_BLOCK_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=True,
+                invalid_row_handler=skip_if_blank,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(numbers, pa.dictionary(pa.int32(), pa.string()))
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise ValueError(
+            f"Row {ragged[0].number} of the data has {ragged[0].actual_columns} cells, but the "
+            f"table has {layout.width} columns: {show(ragged[0].text)}."
+        ) from None
+    columns = list(map(_column, layout.names or itertools.repeat(None), table.columns))
+    columns = [column for column in columns if column.name or not column.is_blank().all()]
+    blank = np.ones(len(table), bool)
+    for column in columns:
+        blank &= column.is_blank()
+        if not blank.any():
+            return columns
+    return [Column(column.name, column.cells, column.codes[~blank]) for column in columns]
+
+
+def read_columns(path: Path, label: str | None, header: bool | None) -> list[Column]:
+    is_parquet = path.suffix.lower() in _PARQUET
+    columns = _read_parquet(path) if is_parquet else _read_text(path, label, header)
+    if not columns or not len(columns[0].codes):
+        raise ValueError("The table is empty: it has no rows of data.")
+    return columns

@@ -1,0 +1,47 @@
+"""What the text of a cell means."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_BLANK = {"", "nan"}
+_ID_NAME = re.compile(
+    r"|unnamed: \d+|__index_level_\d+__|id|uid|uuid|idx|index|#|no\.?"
+    r"|(item|object|row|sample|example|instance|question|task|doc|case|image)([ _-]?(id|no|name))?"
+)
+_NUMBER = r"[+-]?(?:(?:\d+{0}?\d*|{0}\d+)(?:e[+-]?\d+)?|inf)"
+_WITH_POINT = re.compile(_NUMBER.format(r"\."), re.ASCII)
+_WITH_COMMA = re.compile(_NUMBER.format(","), re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_LONGEST_NUMBER = 64
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(fold(name)) is not None
+
+
+def has_decimal_commas(cells: Iterable[Any]) -> bool:
+    """Whether some cell is a number whose comma cannot be a thousands separator."""
+    texts = (fold(cell) for cell in cells if isinstance(cell, str) and "," in cell)
+    return any(
+        not isinstance(cell_value(text, True), str) and not _MAYBE_THOUSANDS.fullmatch(text)
+        for text in texts
+    )
+
+
+def cell_value(cell: Any, decimal_comma: bool) -> Any:
+    """A number where the cell spells one, None where it is blank, and otherwise its text."""
+    if not isinstance(cell, str):
+        return cell
+    text = fold(cell)
+    if text in _BLANK:
+        return None
+    number = _WITH_COMMA if decimal_comma else _WITH_POINT
+    if len(text) <= _LONGEST_NUMBER and number.fullmatch(text):
+        return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
+    return _WORDS.get(text, cell.strip())

@@ -1,0 +1,1 @@
+"""Laws, the measures of overfitting that follow from them, and the labelled Dataset."""

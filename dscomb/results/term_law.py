@@ -1,0 +1,82 @@
+"""A bound's law, kept implicit as counts of equal hypergeometric terms."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from dscomb.kernels.jit import Floats, Integers
+from dscomb.kernels.tails import log_masses, log_tails
+from dscomb.results.law import Statistic
+
+_PART_WORK = 2**16  # terms times the square root of L, which is how a tail's length grows
+
+
+class TermMarginal:
+    """Its levels are all multiples of the statistic's unit, from the least value to 1."""
+
+    def __init__(self, law: "TermLaw", statistic: Statistic) -> None:
+        self._law = law
+        self._masses = log_masses(law.terms, law.n_objects, law.train_size)
+        self._scale = statistic.scale(law.n_objects, law.train_size)
+        self._first = statistic.least * self._scale.denominator
+
+    def __len__(self) -> int:
+        return self._scale.denominator - self._first + 1
+
+    def level(self, index: int) -> Fraction:
+        return Fraction(self._first + index, self._scale.denominator)
+
+    def first_at(self, value: Fraction) -> int:
+        return min(max(math.ceil(value * self._scale.denominator) - self._first, 0), len(self))
+
+    def _sums(self, indices: Sequence[int]) -> Floats:
+        law, (slope, drop, _) = self._law, self._scale
+        levels = np.array(indices, np.int64) + self._first
+        return log_tails(
+            law.terms, self._masses, law.n_objects, law.train_size, slope, drop, levels
+        )
+
+    def tails(self, indices: Sequence[int]) -> tuple[Floats, Floats]:
+        logs = self._sums(indices)[0]
+        return np.exp(logs), logs
+
+    def excess(self, index: int) -> float:
+        # Mass on the level itself adds nothing, and could be large enough to cost digits.
+        return float(np.exp(self._sums([index + 1])).sum()) / self._scale.denominator
+
+
+@dataclass(frozen=True)
+class TermLaw:
+    """Rows (m, u, r, count), sorted: `count` classifiers with m errors each, which can be picked
+    only if u given correct objects are in train and r given errors are in test.
+    """
+
+    n_objects: int
+    train_size: int
+    terms: Integers
+
+    @classmethod
+    def count(cls, L: int, l: int, errors: Integers, up: Integers, barred: Integers) -> "TermLaw":
+        pairs, pair_numbers = np.unique(errors * (L + 1) + up, return_inverse=True)
+        keys, counts = np.unique(pair_numbers * (L + 1) + barred, return_counts=True)
+        m, u = np.divmod(pairs[keys // (L + 1)], L + 1)
+        return cls(L, l, np.stack([m, u, keys % (L + 1), counts], axis=1))
+
+    def marginal(self, statistic: Statistic) -> TermMarginal:
+        return TermMarginal(self, statistic)
+
+    def _cut(self, every: int) -> list["TermLaw"]:
+        """Cut at the start of the layer of each term number `every`, 2 * `every`, and so on."""
+        errors = self.terms[:, 0]
+        cuts = np.unique(errors.searchsorted(errors[::every]))[1:]
+        return [TermLaw(self.n_objects, self.train_size, t) for t in np.split(self.terms, cuts)]
+
+    def parts(self) -> list["TermLaw"]:
+        return self._cut(max(1024, _PART_WORK // math.isqrt(self.n_objects)))
+
+    def layers(self) -> dict[int, "TermLaw"]:
+        """The law of each layer, by its number of errors."""
+        return {int(layer.terms[0, 0]): layer for layer in self._cut(1)}
