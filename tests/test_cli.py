@@ -93,7 +93,7 @@ def test_every_format_holds_the_same_numbers(run, tmp_path):
     expected = xr.load_dataset("r.nc")
     xr.testing.assert_identical(xr.open_zarr("r.zarr", consolidated=False).load(), expected)
     document = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
-    table = pd.read_csv("r.csv", float_precision="round_trip")
+    table = pd.read_csv("r.csv", converters={"value": float})
     for name in ("Q", "observable_epsilon", "delta"):
         assert np.array_equal(document["data_vars"][name]["data"], expected[name])
         assert np.array_equal(table.value[table.variable == name], expected[name].values.ravel())

@@ -110,10 +110,17 @@ def test_predictions(save, text):
     assert read_table(save(text), label="y").to_numpy().tolist() == [[0, 1], [1, 0], [0, 0]]
 
 
+def test_columns_that_are_no_classifiers(save):
+    noted = "item,a,Notes,b\nx|1,1,,0\nx|2,0,rerun,0\n"
+    assert read_table(save(noted), "errors").to_numpy().tolist() == [[1, 0], [0, 0]]
+    with pytest.raises(ValueError, match="'topic' holds none of the true classes"):
+        read_table(save("y,a,topic\ncat,cat,pets\ndog,cat,pets\n"), label="y")
+
+
 def test_features_with_decimal_commas(save):
     path = save("id;x;n;y\n5;10,5;30;b\n9;9,25;10;a\n2;11;20;b\n")
     [errors] = load_inputs([path], None, "y", "stumps", None).values()
-    assert errors.classifiers[~errors.to_numpy().any(axis=0)].tolist() == ["x > 9.25", "n > 10"]
+    assert errors.classifiers[~errors.to_numpy().any(axis=0)].tolist() == ["x > 9.25", "n > 10.0"]
     with pytest.raises(ValueError, match="'1,250'"):  # one and a quarter, or over a thousand?
         load_inputs([save("x;y\n999;a\n1,250;b\n")], None, "y", "stumps", None)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dscomb.readers.values import cell_value, fold, is_id_name
 
-SEPARATORS = "\t;,| "
+SEPARATORS = "\t;|, "  # a tie goes to the earlier one, since commas may be decimal
 _PEEK_ROWS = 50
 
 
@@ -50,10 +50,19 @@ def _commonest(values: list[int]) -> int:
     return statistics.mode(reversed(values))  # titles come first, so later rows win a tie
 
 
+def _agreement(rows: list[Row]) -> float:
+    """The share of rows that have the commonest number of cells, if that is above one."""
+    widths = [len(row.cells) for row in rows] or [1]
+    width = _commonest(widths)
+    return widths.count(width) / len(widths) if width > 1 else 0
+
+
 def _split(text: io.StringIO) -> tuple[str, list[Row]]:
-    for separator in SEPARATORS:
-        rows = _peek(text, separator)
-        if rows and _commonest([len(row.cells) for row in rows]) > 1:
+    # Names and titles are full of spaces, so a space is the separator only if nothing else is.
+    for candidates in (SEPARATORS.strip(" "), " "):
+        splits = [(separator, _peek(text, separator)) for separator in candidates]
+        separator, rows = max(splits, key=lambda split: _agreement(split[1]))
+        if _agreement(rows):
             return separator, rows
     return ",", _peek(text, ",")
 

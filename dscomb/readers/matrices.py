@@ -13,7 +13,7 @@ from dscomb.data.cells import Cells, show
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.outputs import PathLike, local_path
 from dscomb.readers.tables import Column, read_columns
-from dscomb.readers.values import cell_value, fold, has_decimal_commas, is_id_name
+from dscomb.readers.values import cell_value, fold, has_decimal_commas, is_id_name, is_notes_name
 
 Polarity = Literal["errors", "correct"]
 
@@ -81,7 +81,7 @@ def _ids(column: Column, cells: Cells) -> pd.Index:
 def read_frame(
     path: Path, label: str | None, header: bool | None, *, features: bool = False
 ) -> tuple[pd.DataFrame, Cells]:
-    """The table without its ids and its label column, and the labels (or just 0 and 1)."""
+    """The table without its ids, notes and label column, and the labels (or just 0 and 1)."""
     columns = read_columns(path, label, header)
     decimal_comma = has_decimal_commas(cell for column in columns for cell in column.cells)
     cells = {i: _interpret(column, decimal_comma) for i, column in enumerate(columns)}
@@ -99,6 +99,9 @@ def read_frame(
         values = cells[i].tolist()
         return len(set(values)) == len(values) or not all(map(is_data, values))
 
+    for i in [i for i in cells if is_notes_name(columns[i].name or "")]:
+        if not any(value is not None and is_data(value) for value in cells[i].tolist()):
+            del cells[i]
     objects: pd.Index = pd.RangeIndex(1, len(columns[0].codes) + 1)
     id_columns = list(filter(is_id, cells))
     if id_columns:
@@ -119,6 +122,16 @@ def _ignore_case(frame: pd.DataFrame, labels: Cells) -> tuple[pd.DataFrame, Cell
         return frame, labels
     folded = np.frompyfunc(lambda value: fold(value) if isinstance(value, str) else value, 1, 1)
     return pd.DataFrame(folded(frame.to_numpy()), frame.index, frame.columns), folded(labels)
+
+
+def _from_predictions(frame: pd.DataFrame, labels: Cells, name: str) -> ErrorMatrix:
+    errors = ErrorMatrix.from_predictions(frame, labels, name)
+    for column in frame.columns[~frame.isin(pd.unique(labels)).any().to_numpy()][:1]:
+        raise ValueError(
+            f"Column {show(column)} holds none of the true classes, so it is hardly a classifier's "
+            "predictions. Remove it, or spell its classes as the labels are spelled."
+        )
+    return errors
 
 
 def read_table(
@@ -158,6 +171,6 @@ def read_table(
             )
         frame, labels = read_frame(file, label, header)
         if label is not None:
-            return ErrorMatrix.from_predictions(*_ignore_case(frame, labels), name)
+            return _from_predictions(*_ignore_case(frame, labels), name)
         build = ErrorMatrix.from_errors if values == "errors" else ErrorMatrix.from_correct
         return build(frame, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -17,8 +17,8 @@ from dscomb.readers.layout import SEPARATORS, find_layout
 
 _PARQUET = {".parquet", ".pq"}
 _BLOCK_BYTES = 2**26  # a row must fit into a block
-# Left free, the detector takes rows of digits and commas for Chinese in UTF-16.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
+# A table has too few letters to tell more encodings apart.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251"]
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,13 @@ def _read_parquet(path: Path) -> list[Column]:
 
 def _read_text(path: Path, label: str | None, header: bool | None) -> list[Column]:
     with pa.input_stream(str(path)) as stream:  # decompresses by the file's suffix
-        decoded = charset_normalizer.from_bytes(
-            stream.read(), cp_isolation=_ENCODINGS, threshold=10
-        )
-    text = str(decoded.best() or "\0")
-    if "\0" in text:
+        data = stream.read()
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
+        "encoding"
+    ]
+    if encoding is None:
         raise ValueError("This is not a text table. Save it as CSV or Parquet.")
+    text = data.decode(encoding)
     layout = find_layout(text, label, header)
     ragged = []
 

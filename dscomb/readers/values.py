@@ -25,6 +25,10 @@ def is_id_name(name: str) -> bool:
     return _ID_NAME.fullmatch(fold(name)) is not None
 
 
+def is_notes_name(name: str) -> bool:
+    return fold(name).removesuffix("s") in {"note", "comment", "remark", "description"}
+
+
 def has_decimal_commas(cells: Iterable[Any]) -> bool:
     """Whether some cell is a number whose comma cannot be a thousands separator."""
     texts = (fold(cell) for cell in cells if isinstance(cell, str) and "," in cell)
@@ -38,7 +42,7 @@ def cell_value(cell: Any, decimal_comma: bool) -> Any:
     """A number where the cell spells one, None where it is blank, and otherwise its text."""
     if not isinstance(cell, str):
         return cell
-    text = fold(cell)
+    text = fold(cell).replace("−", "-")
     if text in _BLANK:
         return None
     number = _WITH_COMMA if decimal_comma else _WITH_POINT
