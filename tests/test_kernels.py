@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -115,7 +116,7 @@ def test_tails_equal_sums_of_binomials(L, seed):
     u, r = int(rng.integers(0, min(3, L - m) + 1)), int(rng.integers(0, m + 1))
     terms, cuts = np.array([[m, u, r, 3]]), rng.integers(-1, min(m, l) + 2, 6)
     ways = [3 * math.comb(m - r, s) * math.comb(L - m - u, l - u - s) for s in range(l - u + 1)]
-    found = tails.log_tails(terms, tails.log_masses(terms, L, l), L, l, 1, 1, m - cuts)
+    found = tails.log_tails(terms, tails.log_weights(terms, L, l), L, l, 1, 1, m - cuts, 1e-17)
     for z, (log_tail, log_excess) in zip(cuts.tolist(), found.T, strict=True):
         total, scale = sum(ways[: z + 1]), math.log(math.comb(L, l))
         if total:
@@ -126,10 +127,25 @@ def test_tails_equal_sums_of_binomials(L, seed):
             assert log_tail == -math.inf
 
 
+@given(seeds)
+def test_cutting_sums_short_only_raises_them_a_little(seed):
+    rng = np.random.default_rng(seed)
+    m = np.sort(rng.integers(0, 397, rng.choice([1, 200])))
+    terms = np.transpose([m, rng.integers(0, 4, len(m)), rng.integers(0, m + 1), m + 1])
+    sums = partial(tails.log_tails, terms, tails.log_weights(terms, 400, 100), 400, 100, 1, 4)
+    fine, coarse = (
+        np.exp(sums(np.arange(-60, 90, 7), precision)[0]) for precision in (1e-17, 0.01)
+    )
+    assert np.all(fine <= coarse)
+    assert np.all(coarse <= 1.04 * fine)
+
+
 def test_tails_keep_their_digits_at_a_million_objects():
     L, m = 10**6, 2001  # odd m at an even split: the tail below the middle is exactly one half
     terms = np.array([[m, 0, 0, 1]])
-    found = tails.log_tails(terms, tails.log_masses(terms, L, L // 2), L, L // 2, 1, 1, [1001])
+    found = tails.log_tails(
+        terms, tails.log_weights(terms, L, L // 2), L, L // 2, 1, 1, [1001], 1e-17
+    )
     assert math.exp(found[0, 0]) == pytest.approx(0.5, rel=1e-12)
 
 

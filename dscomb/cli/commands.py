@@ -1,5 +1,6 @@
 """The commands. Numerical libraries are imported inside them, so that help is quick."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -166,6 +167,7 @@ def convert(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Bad input ends in one message and status 1."""
+    gc.set_threshold(100_000)  # full collections during the imports cost half a second
     try:
         app(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -69,16 +69,18 @@ def pick(
     candidates: Candidates, masks: Words, L: int, learner: Learner, seed: int, first_partition: int
 ) -> Picks:
     """Apply a learner. The seed and the partitions' numbers settle the ties of `random`."""
-    words, m, sizes = candidates.words, candidates.errors, count_ones(masks)
-    if learner == "random":
-        lottery = stream_key(seed)
-        winners, s, tickets = pick_by_lottery(
-            words, masks, candidates.fingerprints, lottery, first_partition
-        )
-        return Picks(s, tickets, m[winners], s, sizes)
+    m, sizes = candidates.errors, count_ones(masks)
     if learner == "discrepancy":
         winners, s = _most_overfitted(candidates, masks, L, sizes)
         return Picks(s * L - m[winners] * sizes, -m[winners], m[winners], s, sizes)
+    # At least m - k errors fall in train, so with m above the fewest plus k a classifier never wins.
+    m = m[: m.searchsorted(m[0] + L - sizes.min(), "right")]
+    words = candidates.words[: len(m)]
+    if learner == "random":
+        winners, s, tickets = pick_by_lottery(
+            words, masks, candidates.fingerprints, stream_key(seed), first_partition
+        )
+        return Picks(s, tickets, m[winners], s, sizes)
     sign = 1 if learner == "optimistic" else -1
     winners, s = pick_in_order(words, masks, np.zeros_like(m), np.arange(len(m))[::sign])
     return Picks(s, sign * m[winners], m[winners], s, sizes)

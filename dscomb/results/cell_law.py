@@ -1,6 +1,7 @@
 """A sampled or exact law: a table of how often each outcome occurred."""
 
 import bisect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -46,6 +47,9 @@ class CellMarginal:
         mass = self.counts_above[list(indices)] / self.counts_above[0]
         with np.errstate(divide="ignore"):
             return mass, np.log(mass)
+
+    def exceeds(self, index: int, log_mass: float) -> bool:
+        return math.log(self.counts_above[index] / self.counts_above[0]) > log_mass
 
     def excess(self, index: int) -> float:
         return float((self.shares[index:] * (self.values[index:] - self.values[index])).sum())

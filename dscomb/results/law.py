@@ -46,6 +46,9 @@ class Marginal(Protocol):
     def tails(self, indices: Sequence[int]) -> tuple[Floats, Floats]:
         """The mass at or above each of these levels, and its logarithm, which never underflows."""
 
+    def exceeds(self, index: int, log_mass: float) -> bool:
+        """Whether the logarithm of the mass at or above a level is greater than `log_mass`."""
+
     def excess(self, index: int) -> float:
         """The sum of mass * (value - level), over the values above a level."""
 

@@ -25,7 +25,7 @@ def last_level(marginal: Marginal, holds: Callable[[int], bool]) -> int:
 
 
 def _last_level_with_more(marginal: Marginal, log_mass: float) -> int:
-    return max(0, last_level(marginal, lambda index: marginal.tails([index])[1][0] > log_mass))
+    return max(0, last_level(marginal, lambda index: marginal.exceeds(index, log_mass)))
 
 
 def _quantile(law: Law, eta: float) -> float:

@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from dscomb.kernels.jit import Floats, Integers
-from dscomb.kernels.tails import log_masses, log_tails
+from dscomb.kernels.tails import log_tails, log_weights
 from dscomb.results.law import Statistic
 
+_FINE, _COARSE = 1e-17, 1e-3  # relative precision; the coarse one settles most steps of a search
 _PART_WORK = 2**16  # terms times the square root of L, which is how a tail's length grows
 
 
@@ -18,26 +20,28 @@ class TermMarginal:
     """Its levels are all multiples of the statistic's unit, from the least value to 1."""
 
     def __init__(self, law: "TermLaw", statistic: Statistic) -> None:
-        self._law = law
-        self._masses = log_masses(law.terms, law.n_objects, law.train_size)
-        self._scale = statistic.scale(law.n_objects, law.train_size)
-        self._first = statistic.least * self._scale.denominator
+        terms, L, l = law.terms, law.n_objects, law.train_size
+        slope, drop, self._denominator = statistic.scale(L, l)
+        self._log_tails = partial(log_tails, terms, log_weights(terms, L, l), L, l, slope, drop)
+        self._first = statistic.least * self._denominator
 
     def __len__(self) -> int:
-        return self._scale.denominator - self._first + 1
+        return self._denominator - self._first + 1
 
     def level(self, index: int) -> Fraction:
-        return Fraction(self._first + index, self._scale.denominator)
+        return Fraction(self._first + index, self._denominator)
 
     def first_at(self, value: Fraction) -> int:
-        return min(max(math.ceil(value * self._scale.denominator) - self._first, 0), len(self))
+        return min(max(math.ceil(value * self._denominator) - self._first, 0), len(self))
 
-    def _sums(self, indices: Sequence[int]) -> Floats:
-        law, (slope, drop, _) = self._law, self._scale
-        levels = np.array(indices, np.int64) + self._first
-        return log_tails(
-            law.terms, self._masses, law.n_objects, law.train_size, slope, drop, levels
-        )
+    def _sums(self, indices: Sequence[int], precision: float = _FINE) -> Floats:
+        return self._log_tails(np.array(indices, np.int64) + self._first, precision)
+
+    def exceeds(self, index: int, log_mass: float) -> bool:
+        margin = self._sums([index], _COARSE)[0, 0] - log_mass
+        if 0 < margin < 4 * _COARSE:
+            margin = self._sums([index])[0, 0] - log_mass
+        return bool(margin > 0)
 
     def tails(self, indices: Sequence[int]) -> tuple[Floats, Floats]:
         logs = self._sums(indices)[0]
@@ -45,7 +49,7 @@ class TermMarginal:
 
     def excess(self, index: int) -> float:
         # Mass on the level itself adds nothing, and could be large enough to cost digits.
-        return float(np.exp(self._sums([index + 1])).sum()) / self._scale.denominator
+        return float(np.exp(self._sums([index + 1])).sum()) / self._denominator
 
 
 @dataclass(frozen=True)
