@@ -3,6 +3,7 @@
 Two kernels do the innermost count; docs/performance.md explains both.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from llvmlite import ir
 from numpy.typing import NDArray
 
 from dscomb.kernels import cpu
-from dscomb.kernels.jit import kernel
-from dscomb.kernels.vectors import Code, Value, aligned_zeros, vector, vector_code
+from dscomb.kernels.jit import Words, kernel, plain
+from dscomb.kernels.vectors import Code, Value, aligned_zeros, popcount, vector, vector_code
 
 KERNELS = ("popcount", "table")
 KERNEL = "table" if cpu.HAS_WIDE_SHUFFLE and not cpu.HAS_VECTOR_POPCOUNT else "popcount"
@@ -22,7 +23,7 @@ TILE = 32  # classifiers in a tile: its counts fill half of a 32 kB L1 cache
 _POPCOUNT_ROWS = 4
 _POPCOUNT_VECTORS = 4 if cpu.VECTOR_BYTES == 64 else 2
 _POPCOUNT_LANES = _POPCOUNT_VECTORS * cpu.VECTOR_BYTES // 4
-_POPCOUNT_SPAN = 32  # half words between two visits to the counts
+_POPCOUNT_SPAN = 32  # words between two visits to the counts
 
 _TABLE_VECTORS = min(4, LANES // cpu.VECTOR_BYTES)
 _TABLE_LANES = _TABLE_VECTORS * cpu.VECTOR_BYTES
@@ -38,76 +39,129 @@ class Workspace(NamedTuple):
     """The classifiers in a kernel's layout, and its scratch arrays."""
 
     use_table: bool
-    rows: NDArray[np.uint8]  # a classifier's words, or the table numbers of a pair of them
-    tables: NDArray[np.uint8]
-    halves: NDArray[np.uint32]  # the train masks, as [half word, lane]
-    nibbles: NDArray[np.uint8]  # the same, as [group, lane]
+    rows: NDArray[np.uint8]  # a classifier's half words, or the table numbers of a pair of them
     counts: NDArray[np.int32]  # the result, as [classifier of the tile, lane]
+    halves: NDArray[np.uint32]  # the train masks, as [half word, lane]
+    # For the popcount kernel:
+    row_unions: NDArray[np.int32]
+    lane_overlaps: NDArray[np.int32]
+    # For the table kernel:
+    tables: NDArray[np.uint8]
+    nibbles: NDArray[np.uint8]  # the train masks, as [group, lane]
 
 
-def workspace(words: NDArray[np.uint64]) -> Workspace:
+@kernel
+def _lay_out_halves(words: Words, rows: Words, unions: NDArray[np.int32]) -> None:
+    half = np.uint64(32)
+    for row in range(len(words)):
+        union = np.uint64(0)
+        for word in range(words.shape[1]):
+            both = words[row, word]
+            rows[row, word] = both ^ both << half
+            union += popcount((both | both << half) >> half)
+        unions[row] = union
+
+
+@kernel
+def _lay_out_pairs(octets: NDArray[np.uint8], rows: NDArray[np.uint8]) -> None:
+    for pair in range(len(rows)):
+        first, second = octets[2 * pair], octets[min(2 * pair + 1, len(octets) - 1)]
+        low, high = rows[pair], rows[pair, len(first) :]
+        for byte in range(len(first)):
+            low[byte] = first[byte] & 0x0F | second[byte] << 4
+        for byte in range(len(first)):
+            high[byte] = first[byte] >> 4 | second[byte] & 0xF0
+
+
+def workspace(words: Words) -> Workspace:
     """Lay packed classifiers out for the kernel in use."""
-    n_bytes = 8 * words.shape[1]
-    rows = np.zeros((len(words) + -len(words) % _POPCOUNT_ROWS, n_bytes), np.uint8)
-    rows.view(np.uint64)[: len(words)] = words
+    words, n_bytes = plain(words, np.uint64), 8 * words.shape[1]
     use_table = KERNEL == "table"
+    unions = np.zeros(len(words) + -len(words) % _POPCOUNT_ROWS, np.int32)
     if use_table:
-        first, second = rows[::2], rows[1::2]
-        rows = np.zeros((len(first), 2 * n_bytes + -2 * n_bytes % 3), np.uint8)
-        rows[:, :n_bytes] = first & 0x0F | second * 16
-        rows[:, n_bytes : 2 * n_bytes] = first // 16 | second & 0xF0
+        rows = np.zeros((-(-len(words) // 2), 2 * n_bytes + -2 * n_bytes % 3), np.uint8)
+        _lay_out_pairs(words.view(np.uint8), rows)
+    else:
+        rows = np.zeros((len(unions), n_bytes), np.uint8)
+        _lay_out_halves(words, rows.view(np.uint64), unions)
     tables = aligned_zeros(_TABLES.size, np.uint8)
     tables[:] = _TABLES.ravel()
     return Workspace(
         use_table,
         rows,
-        tables,
-        aligned_zeros(n_bytes // 4 * LANES, np.uint32),
-        aligned_zeros(use_table * rows.shape[1] * LANES, np.uint8),
         aligned_zeros(TILE * LANES, np.int32),
+        aligned_zeros(n_bytes // 4 * LANES, np.uint32),
+        unions,
+        aligned_zeros(LANES, np.int32),
+        tables,
+        aligned_zeros(use_table * rows.shape[1] * LANES, np.uint8),
     )
 
 
-def _deposit(code: Code, sums: dict[int, Value], counts: Value, start: Value) -> None:
-    """Write sums at their offsets in `counts`; after the first span of objects, add them."""
+def _deposit(
+    code: Code, sums: dict[int, Value], counts: Value, start: Value, initial: Callable[[int], Value]
+) -> None:
+    """Add sums at their offsets in `counts`, which before the first span hold `initial(offset)`."""
     with code.if_else(code.icmp_signed("==", start, start.type(0))) as (first, later):
         with first:
             for at, total in sums.items():
-                code.write(total, counts, at)
+                code.write(code.add(total, initial(at)), counts, at)
         with later:
             for at, total in sums.items():
                 code.write(code.add(total, code.read(total.type, counts, at)), counts, at)
+
+
+def _majority(code: Code, a: Value, b: Value, c: Value) -> Value:
+    if cpu.VECTOR_BYTES == 64:  # one instruction; LLVM does not find it in the form below
+        return code.llvm("llvm.x86.avx512.pternlog.d.512", a, b, c, ir.IntType(32)(0xE8))
+    return code.or_(code.and_(a, code.or_(b, c)), code.and_(b, c))
 
 
 @vector_code
 def _count_by_popcount(
     code: Code,
     rows: Value,
-    row_at: Value,
     row_bytes: Value,
+    row_unions: Value,
+    row: Value,
     halves: Value,
+    lane_overlaps: Value,
     lane: Value,
     start: Value,
     stop: Value,
     counts: Value,
     counts_at: Value,
 ) -> None:
-    """Count over half words `start` to `stop`, for a register tile of classifiers and lanes."""
+    """Count over words `start` to `stop`, for a register tile of classifiers and lanes.
+
+    One popcount serves both halves of a word, errors a, b and train objects x, y, because
+    |a & x| + |b & y| = |a | b| + |x & y| - |majority(a ^ x, a ^ b, ~(x ^ y))|,
+    and only the last term depends on both the classifier and the partition.
+    """
     width = cpu.VECTOR_BYTES // 4
     kind = vector(32, width)
-    cells = [(r, v) for r in range(_POPCOUNT_ROWS) for v in range(_POPCOUNT_VECTORS)]
+    cells = [(r, v * width) for r in range(_POPCOUNT_ROWS) for v in range(_POPCOUNT_VECTORS)]
     totals = {cell: code.variable(kind(0)) for cell in cells}
+
+    def spread(array: Value, *indices: Value | int) -> Value:
+        return code.broadcast(code.read(kind.element, array, *indices), width)
+
     with code.loop(code.sub(stop, start)) as step:
-        half = code.add(start, step)
+        word = code.add(start, step)
+        errors = code.offset(rows, code.mul(row, row_bytes), code.times(word, 8))
+        train = code.offset(halves, code.times(word, 2 * LANES), lane)
         for r, v in cells:
-            errors = code.read(
-                kind.element, rows, row_at, code.times(row_bytes, r), code.times(half, 4)
-            )
-            train = code.read(kind, halves, code.times(half, LANES), lane, v * width)
-            both = code.and_(code.broadcast(errors, width), train)
-            code.increase(totals[r, v], code.lanewise("ctpop", both))
-    sums = {r * LANES + v * width: code.load(totals[r, v]) for r, v in cells}
-    _deposit(code, sums, code.offset(counts, counts_at, lane), start)
+            a, differ = (spread(errors, code.times(row_bytes, r), at) for at in (0, 4))
+            x, agree = (code.read(kind, train, v, at) for at in (0, LANES))
+            votes = _majority(code, code.xor(a, x), differ, agree)
+            code.increase(totals[r, v], code.neg(code.lanewise("ctpop", votes)))
+
+    def initial(at: int) -> Value:
+        overlaps = code.read(kind, lane_overlaps, lane, at % LANES)
+        return code.add(overlaps, spread(row_unions, row, at // LANES))
+
+    sums = {r * LANES + v: code.load(totals[r, v]) for r, v in cells}
+    _deposit(code, sums, code.offset(counts, counts_at, lane), start, initial)
 
 
 def _look_up(code: Code, table: Value, indices: Value) -> Value:
@@ -170,7 +224,7 @@ def _count_by_table(
         first = code.sub(total, code.times(second, 16))
         for r, count in enumerate([first, second]):
             sums[r * LANES + v * width] = code.zext(count, vector(32, width))
-    _deposit(code, sums, code.offset(counts, counts_at, lane), start)
+    _deposit(code, sums, code.offset(counts, counts_at, lane), start, lambda at: sums[at].type(0))
 
 
 @kernel
@@ -190,6 +244,14 @@ def load_partitions(space: Workspace, masks: NDArray[np.uint32], first: int, n_l
                 eight = np.uint8(halves[byte // 4, lane] >> bits)
                 nibbles[byte, lane] = eight & 15
                 nibbles[byte + 4 * n_halves, lane] = eight >> 4
+    else:
+        overlaps = space.lane_overlaps
+        overlaps[:] = 0
+        for half in range(0, n_halves, 2):
+            x, y = halves[half], halves[half + 1]
+            for lane in range(n_lanes):
+                overlaps[lane] += popcount(x[lane] & y[lane])
+                y[lane] = ~(x[lane] ^ y[lane])
 
 
 @kernel
@@ -214,11 +276,12 @@ def count_tile(space: Workspace, first: int, n_rows: int, n_lanes: int) -> None:
                         row * LANES,
                     )
     else:
-        for start in range(0, row_bytes // 4, _POPCOUNT_SPAN):
-            stop = min(start + _POPCOUNT_SPAN, row_bytes // 4)
+        for start in range(0, row_bytes // 8, _POPCOUNT_SPAN):
+            stop = min(start + _POPCOUNT_SPAN, row_bytes // 8)
             for lane in range(0, n_lanes, _POPCOUNT_LANES):
                 for row in range(0, n_rows, _POPCOUNT_ROWS):
-                    at = (first + row) * row_bytes
                     _count_by_popcount(
-                        rows, at, row_bytes, space.halves, lane, start, stop, counts, row * LANES
-                    )
+                        rows, row_bytes, space.row_unions, first + row,
+                        space.halves, space.lane_overlaps, lane,
+                        start, stop, counts, row * LANES,
+                    )  # fmt: skip

@@ -1,0 +1,88 @@
+"""Each feature through each interface: one thread, threads, a local cluster, the command line."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import dask
+import numpy as np
+import pandas as pd
+from distributed import Client
+from timing import best_times, print_head, print_row, print_setup
+
+import dscomb
+from dscomb.readers.inputs import example
+
+rng = np.random.default_rng(0)
+
+
+def noise(L: int, D: int) -> dscomb.ErrorMatrix:
+    return dscomb.ErrorMatrix.from_errors(rng.integers(0, 10, (L, D), np.uint8) < 3)
+
+
+def stumps(L: int, n_features: int) -> dscomb.ErrorMatrix:
+    X = rng.normal(size=(L, n_features))
+    return dscomb.families.stumps(X, X[:, 0] + rng.normal(size=L) > 0)
+
+
+def jobs() -> dict[str, Callable[[], object]]:
+    estimate, bound, exact = dscomb.estimate, dscomb.bound, dscomb.exact
+    return {
+        "estimate, 100 × 100, 1,000 partitions": partial(estimate, noise(100, 100), partitions=1000),
+        "estimate, 1,000 × 20,000, 10⁵ partitions": partial(estimate, noise(1000, 20_000), partitions=10**5),
+        "estimate, 1,000 × 2, 10⁷ partitions": partial(estimate, noise(1000, 2), partitions=10**7),
+        "estimate, 1,000 × 10⁶, 10 partitions": partial(estimate, noise(1000, 10**6), partitions=10),
+        "estimate, 10⁶ × 200, 10⁴ partitions": partial(estimate, noise(10**6, 200)),
+        "exact, 28 × 100": partial(exact, noise(28, 100)),
+        "exact, 28 × 100, random learner": partial(exact, noise(28, 100), learner="random"),
+        "SC-bound, stumps, 2,000 × 12,006": partial(bound, stumps(2000, 3)),
+        "SC-bound, stumps, 20,000 × 120,006": partial(bound, stumps(20_000, 3)),
+        "SC-bound, 10⁶ × 200": partial(bound, noise(10**6, 200)),
+        "compare, breast-cancer stumps": partial(dscomb.compare, example()),
+    }
+
+
+def in_python() -> None:
+    print_head("L × D", "one thread", "threads", "two worker processes")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=2, threads_per_worker=1, set_as_default=False, **loopback) as client:
+        schedulers = {"one": "synchronous", "threads": "threads", "cluster": client}
+        for title, job in jobs().items():
+
+            def on(scheduler: object, job: Callable[[], object] = job) -> None:
+                with dask.config.set(scheduler=scheduler):
+                    job()
+
+            times, _ = best_times(2, **{name: partial(on, s) for name, s in schedulers.items()})
+            print_row(title, *(f"{time:.3f} s" for time in times.values()))
+
+
+def on_the_command_line() -> None:
+    print_head("command", "time", "peak memory so far")
+    with tempfile.TemporaryDirectory() as folder:
+        for L, D in [(1000, 100), (10_000, 1000), (100_000, 1000)]:
+            table = pd.DataFrame(rng.integers(0, 2, (L, D), np.uint8)).add_prefix("model ")
+            table.to_csv(Path(folder, f"{L}x{D}.csv"))
+        for line in [
+            "--help",
+            "estimate 1000x100.csv --values correct",
+            "compare",
+            "convert 10000x1000.csv small.zarr --values correct --overwrite",
+            "convert 100000x1000.csv large.zarr --values correct --overwrite",
+            "estimate large.zarr",
+        ]:
+            command = [sys.executable, "-m", "dscomb", *line.split()]
+            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+            times, _ = best_times(3, run=run)
+            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+            print_row(f"`dscomb {line}`", f"{times['run']:.1f} s", f"{peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    print_setup("distributed")
+    on_the_command_line()
+    in_python()
