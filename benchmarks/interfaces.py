@@ -1,9 +1,10 @@
 """Each feature through each interface: one thread, threads, a local cluster, the command line."""
 
-import resource
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import dask
 import numpy as np
 import pandas as pd
+import psutil
 from distributed import Client
 from timing import best_times, print_head, print_row, print_setup
 
@@ -32,10 +34,16 @@ def stumps(L: int, n_features: int) -> dscomb.ErrorMatrix:
 def jobs() -> dict[str, Callable[[], object]]:
     estimate, bound, exact = dscomb.estimate, dscomb.bound, dscomb.exact
     return {
-        "estimate, 100 × 100, 1,000 partitions": partial(estimate, noise(100, 100), partitions=1000),
-        "estimate, 1,000 × 20,000, 10⁵ partitions": partial(estimate, noise(1000, 20_000), partitions=10**5),
+        "estimate, 100 × 100, 1,000 partitions": partial(
+            estimate, noise(100, 100), partitions=1000
+        ),
+        "estimate, 1,000 × 20,000, 10⁵ partitions": partial(
+            estimate, noise(1000, 20_000), partitions=10**5
+        ),
         "estimate, 1,000 × 2, 10⁷ partitions": partial(estimate, noise(1000, 2), partitions=10**7),
-        "estimate, 1,000 × 10⁶, 10 partitions": partial(estimate, noise(1000, 10**6), partitions=10),
+        "estimate, 1,000 × 10⁶, 10 partitions": partial(
+            estimate, noise(1000, 10**6), partitions=10
+        ),
         "estimate, 10⁶ × 200, 10⁴ partitions": partial(estimate, noise(10**6, 200)),
         "exact, 28 × 100": partial(exact, noise(28, 100)),
         "exact, 28 × 100, random learner": partial(exact, noise(28, 100), learner="random"),
@@ -58,11 +66,22 @@ def in_python() -> None:
                     job()
 
             times, _ = best_times(2, **{name: partial(on, s) for name, s in schedulers.items()})
-            print_row(title, *(f"{time:.3f} s" for time in times.values()))
+            print_row(title, *(f"{seconds:.3f} s" for seconds in times.values()))
+
+
+def peak_memory(line: str, folder: str) -> int:
+    """Run a command, and sample its resident memory."""
+    command, peak = [sys.executable, "-m", "dscomb", *line.split()], 0
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        assert process.returncode == 0, line
+    return peak
 
 
 def on_the_command_line() -> None:
-    print_head("command", "time", "peak memory so far")
+    print_head("command", "time", "peak memory")
     with tempfile.TemporaryDirectory() as folder:
         for L, D in [(1000, 100), (10_000, 1000), (100_000, 1000)]:
             table = pd.DataFrame(rng.integers(0, 2, (L, D), np.uint8)).add_prefix("model ")
@@ -75,14 +94,12 @@ def on_the_command_line() -> None:
             "convert 100000x1000.csv large.zarr --values correct --overwrite",
             "estimate large.zarr",
         ]:
-            command = [sys.executable, "-m", "dscomb", *line.split()]
-            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            times, _ = best_times(3, run=run)
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-            print_row(f"`dscomb {line}`", f"{times['run']:.1f} s", f"{peak:.2f} GB")
+            times, peaks = best_times(3, run=partial(peak_memory, line, folder))
+            print_row(f"`dscomb {line}`", f"{times['run']:.1f} s", f"{peaks['run'] / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Sending large graph")  # the matrices here are in memory
     print_setup("distributed")
     on_the_command_line()
     in_python()

@@ -15,7 +15,12 @@ from timing import best_times, print_head, print_row, print_setup
 
 import dscomb
 
-SHAPES = [(1_000, 20_000, 20_000), (1_024, 20_000, 20_000), (128, 20_000, 50_000), (10_000, 4_000, 10_000)]
+SHAPES = [
+    (1_000, 20_000, 20_000),
+    (1_024, 20_000, 20_000),
+    (128, 20_000, 50_000),
+    (10_000, 4_000, 10_000),
+]
 BLAS_BATCH = 1_000
 
 
@@ -63,8 +68,16 @@ if __name__ == "__main__":
     repeats = parser.parse_args().repeats
     print_setup("faiss-cpu")
     print(f"faiss: {faiss.get_compile_options()}")
-    print(f"BLAS: {sorted({pool['architecture'] for pool in threadpool_info() if 'architecture' in pool})}")
-    print_head("L × D × partitions", "dscomb", "10⁹ cells/s", "vs faiss", "vs BLAS", "pessimistic", "random")
+    print("BLAS:", *sorted({pool.get("architecture", "") for pool in threadpool_info()}))
+    print_head(
+        "L × D × partitions",
+        "dscomb",
+        "10⁹ cells/s",
+        "vs faiss",
+        "vs BLAS",
+        "pessimistic",
+        "random",
+    )
     faiss.omp_set_num_threads(1)
     with threadpool_limits(1), dask.config.set(scheduler="synchronous"):
         for shape in SHAPES:

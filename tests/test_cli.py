@@ -87,6 +87,14 @@ def test_convert_and_use_a_store(run, cells):
     )
 
 
+def test_stored_partitions(run):
+    dscomb.Partitions.random(70, 20, 30).to_zarr("splits")
+    line = "estimate toy.csv --values correct --partitions"
+    assert run(f"{line} splits") == run(f"{line} 30 --train-size 20")
+    with pytest.raises(SystemExit, match="holds Partitions, not ErrorMatrix"):
+        run("estimate splits")
+
+
 def test_every_format_holds_the_same_numbers(run, tmp_path):
     for suffix in ("zarr", "nc", "csv", "json"):
         run(f"compare toy.csv --values correct --draws 2 --partitions 100 --out r.{suffix}")

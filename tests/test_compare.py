@@ -44,14 +44,14 @@ def test_compare_is_its_parts(noisy_stumps, draws):
 
 def test_several_datasets_share_one_grid(noisy_stumps, matrix):
     options = {"methods": ["mc", "sc"], "draws": 2, "partitions": 200}
-    result = compare({"a": noisy_stumps, "б": matrix}, **options)
+    result = compare({"a": noisy_stumps, "юг": matrix}, **options)
     assert result.Q.dims == ("dataset", "approach", "eps")
     assert result.coverage.dims == ("dataset", "approach", "eta")
     assert result.delta.dims == ("dataset", "draw")
     assert result.kind.values.tolist() == ["estimate", "upper bound"]
     assert [result[name].values.tolist() for name in ("L", "train_size")] == [[131, 70], [65, 35]]
-    alone = compare({"б": matrix}, **options)
-    xr.testing.assert_identical(result.sel(dataset=["б"], eps=alone.eps), alone)
+    alone = compare({"юг": matrix}, **options)
+    xr.testing.assert_identical(result.sel(dataset=["юг"], eps=alone.eps), alone)
 
 
 def test_results_merge_and_concatenate(matrix):

@@ -118,6 +118,11 @@ def test_predictions():
             ErrorMatrix.from_predictions(p, y)
 
 
+def test_a_graph_past_the_limit_is_refused():
+    with pytest.raises(ValueError, match="tasks, above the limit"):
+        estimate(ErrorMatrix.from_errors(np.zeros((100_000, 2), bool)), partitions=10**10)
+
+
 def test_work_that_cannot_fit_is_refused():
     huge = ErrorMatrix.from_errors(da.zeros((2**20, 2**26), dtype=bool, chunks=-1))
     for work in (estimate, bound, ErrorMatrix.to_numpy):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from naive import BOUNDARY_SIZES, matrices, trains_of
 from scipy import stats
 
-from dscomb.kernels import bits, cpu, picking, sampling, tails
+from dscomb.kernels import bits, cpu, picking, sampling, tails, tally
 
 seeds = st.integers(0, 2**32)
 
@@ -51,6 +51,15 @@ def test_picks_equal_a_matrix_product(each_kernel, cells, n_masks, seed):
 
     ties = sorted(np.transpose(picking.list_ties(words, masks, least)).tolist())
     assert ties == np.argwhere(counts == least[:, None]).tolist()
+
+
+@given(st.sampled_from([2, 50, 2**24]), st.integers(1, 3), st.integers(1, 300), seeds)
+def test_counting_rows(span, n_columns, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.choice(rng.integers(5, 5 + span, 4), (n_rows, n_columns))
+    columns, counts = tally.count_rows(*rows.T)
+    found = zip(map(tuple, np.transpose(columns).tolist()), counts.tolist(), strict=True)
+    assert list(found) == sorted(Counter(map(tuple, rows.tolist())).items())
 
 
 def test_counts_above_sixteen_bits(each_kernel):

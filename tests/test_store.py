@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -36,6 +37,15 @@ def test_partitions_come_back_whole(tmp_path):
     partitions.to_zarr(tmp_path)  # an empty folder is free
     assert np.array_equal(open_zarr(tmp_path).to_numpy(), partitions.to_numpy())
     assert open_zarr(tmp_path).train_sizes == {52: 2, 53: 2}
+
+
+def test_stores_of_format_version_1_open():
+    folder = Path(__file__).parent / "stores" / "version-1"
+    errors, partitions = open_zarr(folder / "errors.zarr"), open_zarr(folder / "partitions.zarr")
+    assert np.array_equal(errors.to_numpy(), np.arange(70)[:, None] % [2, 3, 5] == 0)
+    assert (errors.name, errors.objects[1], errors.classifiers[2]) == ("multiples", 101, "five")
+    assert np.array_equal(partitions.to_numpy(), np.arange(70) < [[10], [66]])
+    assert partitions.train_sizes == {10: 1, 66: 1}
 
 
 def flip_a_bit(path):

@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 
 import dscomb
 from dscomb.cli.options import (
-    Count,
+    Draws,
     Inputs,
     Learner,
     Output,
@@ -21,6 +21,7 @@ from dscomb.cli.options import (
     Seed,
     Setting,
     Several,
+    Splits,
 )
 from dscomb.cli.terminal import printable, progress_bar
 
@@ -52,10 +53,11 @@ def _run(
     setting: Setting,
     running: Running,
     out: Path | None,
+    **splits: int | Path,
 ) -> None:
     """Apply a method to the inputs, or to the built-in example for None; save and print."""
     from dscomb.cli.summary import print_summary
-    from dscomb.readers.inputs import example, load_inputs
+    from dscomb.readers.inputs import example, load_inputs, load_partitions
     from dscomb.results.export import result_writer
 
     if inputs is not None and not inputs:
@@ -63,11 +65,9 @@ def _run(
     with ExitStack() as stack:
         save = out and stack.enter_context(result_writer(out, overwrite=running.overwrite))
         stack.enter_context(_session(running))
-        if inputs is None:
-            matrices = {str(matrix.name): matrix for matrix in [example()]}
-        else:
-            matrices = load_inputs(inputs, **vars(reading))
-        result = method(matrices, **vars(setting))
+        matrices = example() if inputs is None else load_inputs(inputs, **vars(reading))
+        partitions = {name: load_partitions(given) for name, given in splits.items()}
+        result = method(matrices, **vars(setting), **partitions)
         if save:
             save(result)
     id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
@@ -82,8 +82,8 @@ def compare(
         Several,
         Parameter(alias="--method", help="The approaches; by default all but exact."),
     ] = None,
-    draws: Annotated[int, Parameter(help="How many train samples to look at alone.")] = 20,
-    partitions: Count = 10_000,
+    draws: Draws = 20,
+    partitions: Splits = 10_000,
     seed: Seed = 0,
     reading: Reading = Reading(),
     setting: Setting = Setting(),
@@ -94,15 +94,16 @@ def compare(
 
     With no input, it runs on all decision stumps of scikit-learn's breast-cancer data.
     """
-    method = partial(dscomb.compare, methods=methods, draws=draws, partitions=partitions, seed=seed)
-    _run(method, inputs if inputs or reading != Reading() else None, reading, setting, running, out)
+    method = partial(dscomb.compare, methods=methods, seed=seed)
+    given = inputs if inputs or reading != Reading() else None
+    _run(method, given, reading, setting, running, out, draws=draws, partitions=partitions)
 
 
 @app.command(sort_key=1)
 def estimate(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
-    partitions: Count = 10_000,
+    partitions: Splits = 10_000,
     seed: Seed = 0,
     reading: Reading = Reading(),
     setting: Setting = Setting(),
@@ -110,8 +111,8 @@ def estimate(
     out: Output = None,
 ) -> None:
     """Estimate overfitting by Monte-Carlo, with 95% intervals."""
-    method = partial(dscomb.estimate, learner=learner, partitions=partitions, seed=seed)
-    _run(method, inputs, reading, setting, running, out)
+    method = partial(dscomb.estimate, learner=learner, seed=seed)
+    _run(method, inputs, reading, setting, running, out, partitions=partitions)
 
 
 @app.command(sort_key=2)

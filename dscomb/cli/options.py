@@ -26,6 +26,15 @@ def _numbers(_: Any, tokens: Sequence[Token]) -> Any:
     return [_number(token.value) for token in tokens]
 
 
+def _count_or_store(_: Any, tokens: Sequence[Token]) -> Any:
+    text = tokens[0].value
+    if text.isdigit():
+        return int(text)
+    if not Path(text).is_dir():
+        raise ValueError(f"{text!r} is neither a count, such as 10000, nor a store.")
+    return Path(text)
+
+
 Several = Parameter(consume_multiple=True, negative=())
 Inputs = Annotated[
     Path, Parameter(help="Wide CSV or Parquet tables (a row for each object), or Zarr stores.")
@@ -37,7 +46,17 @@ Learner = Annotated[
         "random one; or pick the most overfitted of all."
     ),
 ]
-Count = Annotated[int, Parameter(help="How many random partitions to draw.")]
+_COUNT_OR_STORE = Parameter(converter=_count_or_store)
+Splits = Annotated[
+    int | Path,
+    _COUNT_OR_STORE,
+    Parameter(help="How many random partitions to draw, or a Zarr store of partitions."),
+]
+Draws = Annotated[
+    int | Path,
+    _COUNT_OR_STORE,
+    Parameter(help="How many train samples to look at alone, or a Zarr store of partitions."),
+]
 Seed = Annotated[int, Parameter(help="The same seed gives the same numbers.")]
 
 

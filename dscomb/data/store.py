@@ -130,9 +130,10 @@ def _read_rows(path: Path, chunk_rows: int, digests: list[str], start: int, stop
 
 def _read_labels(path: Path, name: str, digest: str) -> pd.Index:
     with _reading(path, f"the labels of its {name}"):
-        values: list[Any] = np.asarray(zarr.open_array(path / name, mode="r")[:]).tolist()
+        values = np.asarray(zarr.open_array(path / name, mode="r")[:]).tolist()
         _expect(_digest_json(values), digest)
-    return pd.Index(values)
+    labels: pd.Index = pd.Index(values)
+    return labels
 
 
 def read(source: PathLike) -> Stored:

@@ -76,6 +76,7 @@ class _Graph:
         self.nodes: dict[Any, Any] = {}
         self.steps: set[Any] = set()
         self._keys: dict[Lazy[Any], tuple[str, int]] = {}
+        self._layers: set[str] = set()
         self._run = uuid.uuid4().hex
 
     def add(self, value: Lazy[Any]) -> tuple[str, int]:
@@ -92,7 +93,10 @@ class _Graph:
 
     def _refer(self, argument: Any) -> Any:
         if isinstance(argument, Delayed):
-            self.nodes.update(argument.dask)
+            for name, layer in argument.dask.layers.items():
+                if name not in self._layers:
+                    self._layers.add(name)
+                    self.nodes.update(layer)
             return TaskRef(argument.key)
         return TaskRef(self.add(argument)) if isinstance(argument, Lazy) else argument
 

@@ -80,15 +80,22 @@ def random_masks(L: int, train_size: int, seed: int, start: int, stop: int) -> W
 
 @kernel
 def _enumerate(masks: Words, members: Integers) -> None:
-    for p in range(len(masks)):
-        for i in range(len(members) - 1):
-            member = np.uint64(members[i])
-            masks[p, member >> np.uint64(6)] |= np.uint64(1) << (member & np.uint64(63))
-        i = 0
-        while members[i] + 1 == members[i + 1]:
-            members[i] = i
+    def toggle(p: int, member: int) -> None:
+        masks[p, np.uint64(member >> 6)] ^= np.uint64(1) << np.uint64(member & 63)
+
+    for i in range(len(members) - 1):
+        toggle(0, members[i])
+    for p in range(1, len(masks)):
+        for word in range(masks.shape[1]):
+            masks[p, word] = masks[p - 1, word]
+        # The lowest member with room moves up, and those below it go back to the start.
+        i, moved = 0, False
+        while not moved:
+            moved = members[i] + 1 != members[i + 1]
+            toggle(p, members[i])
+            members[i] = members[i] + 1 if moved else i
+            toggle(p, members[i])
             i += 1
-        members[i] += 1
 
 
 def all_masks(L: int, train_size: int, start: int, stop: int) -> Words:

@@ -35,14 +35,12 @@ def all_partitions(L: int, l: int, n_classifiers: int) -> Partitions:
 
 def _share_ties(candidates: Candidates, masks: Words, L: int) -> CellLaw:
     picks = pick(candidates, masks, L, "optimistic", 0, 0)
-    laws = []
+    l, laws = int(picks.train_size[0]), []
     for start, stop in spans(len(masks), max(1, _MOST_TIES // len(candidates.words))):
         s = picks.train_errors[start:stop]
         partitions, tied = list_ties(candidates.words, masks[start:stop], s)
-        n_tied = np.bincount(partitions)[partitions]
-        for n in np.flatnonzero(np.bincount(n_tied)).tolist():
-            outcomes = candidates.errors[tied[n_tied == n]], s[partitions[n_tied == n]]
-            laws.append(CellLaw.count(L, int(picks.train_size[0]), *outcomes, shared_by=n))
+        ties = np.bincount(partitions)[partitions]
+        laws.append(CellLaw.count(L, l, candidates.errors[tied], s[partitions], ties))
     return add_laws(*laws)
 
 

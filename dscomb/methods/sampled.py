@@ -14,13 +14,15 @@ from dscomb.results.cell_law import CellLaw, add_laws
 # Work is counted in cells, of which a core does about 2**40 a second.
 _TILE_CELLS = 2**35, 2**40  # at least and at most
 _WANTED_BATCHES = 64
-_PARTITION_CELLS = 2**16  # making and tallying a partition, besides its share of the counting
+_PARTITION_CELLS = 2**16  # tallying a partition
+_MAKING_ROWS = 128  # making a partition costs as much as counting this many classifiers on it
 _BATCH_ROWS = 2**19
+MAX_TILES = 10**6  # their graph takes a few gigabytes
 
 
 def partition_cells(n_objects: int, n_classifiers: int) -> int:
     """The work that one partition takes."""
-    return 64 * n_words(n_objects) * n_classifiers + _PARTITION_CELLS
+    return 64 * n_words(n_objects) * (n_classifiers + _MAKING_ROWS) + _PARTITION_CELLS
 
 
 def batch_size(partitions: Partitions, n_classifiers: int) -> int:
@@ -40,6 +42,12 @@ def plan_picks(
 ) -> list[Lazy[Picks]]:
     """The learner's picks on each batch of partitions."""
     L, picks = partitions.n_objects, []
+    n_tiles = len(chunks) * -(-len(partitions) // batch)
+    if n_tiles > MAX_TILES:
+        raise ValueError(
+            f"{len(partitions):,} partitions of this matrix make {n_tiles:,} tasks, above the "
+            f"limit of {MAX_TILES:,} for one call. Use fewer partitions."
+        )
     for start, stop in spans(len(partitions), batch):
         masks = partitions.bits.block(start, stop)
         tiles = [task(pick, chunk, masks, L, learner, seed, start) for chunk in chunks]

@@ -73,7 +73,7 @@ def pick(
     if learner == "discrepancy":
         winners, s = _most_overfitted(candidates, masks, L, sizes)
         return Picks(s * L - m[winners] * sizes, -m[winners], m[winners], s, sizes)
-    # At least m - k errors fall in train, so with m above the fewest plus k a classifier never wins.
+    # At least m - k errors fall in train, so an m above the fewest plus k never wins.
     m = m[: m.searchsorted(m[0] + L - sizes.min(), "right")]
     words = candidates.words[: len(m)]
     if learner == "random":

@@ -3,43 +3,53 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.partitions import Partitions
 from dscomb.families import stumps
+from dscomb.readers.matrices import Polarity, opened, read_frame, read_table
+
+Stored = TypeVar("Stored", ErrorMatrix, Partitions)
 
 
-def example() -> ErrorMatrix:
+def example() -> dict[str, ErrorMatrix]:
     """All stumps of the Wisconsin breast-cancer data (Wolberg, Mangasarian and Street)."""
     from sklearn.datasets import load_breast_cancer
 
-    return stumps(*load_breast_cancer(return_X_y=True), name="breast-cancer stumps")
+    return {"breast-cancer stumps": stumps(*load_breast_cancer(return_X_y=True))}
+
+
+def _open_store(path: Path, kind: type[Stored]) -> Stored:
+    from dscomb.data.opening import open_zarr  # zarr is slow to import
+
+    stored = open_zarr(path)
+    if not isinstance(stored, kind):
+        raise ValueError(f"The store {path} holds {type(stored).__name__}, not {kind.__name__}.")
+    return stored
+
+
+def load_partitions(given: int | Path) -> int | Partitions:
+    """A count as it is, or the partitions in a store."""
+    return _open_store(given, Partitions) if isinstance(given, Path) else given
 
 
 def _load(
-    path: Path, values: str | None, label: str | None, family: str | None, header: bool | None
+    path: Path, values: Polarity | None, label: str | None, family: str | None, header: bool | None
 ) -> ErrorMatrix:
-    # Each branch imports its own slow libraries.
-    if path.is_dir():
-        from dscomb.data.opening import open_zarr
-
-        stored = open_zarr(path)
-        if not isinstance(stored, ErrorMatrix):
-            raise ValueError(f"The store {path} holds partitions, not an error matrix.")
-        return stored
-
-    from dscomb.readers.matrices import opened, read_frame, read_table
-
     if family is None:
-        return read_table(path, values, label, header=header)  # type: ignore[arg-type]
-    if label is None or values is not None:
-        raise ValueError("--family needs --label COLUMN, the true classes, and takes no --values.")
+        if path.is_dir():
+            return _open_store(path, ErrorMatrix)
+        return read_table(path, values, label, header=header)
+    if label is None or values is not None or path.is_dir():
+        raise ValueError("--family needs a table of features and --label COLUMN, and no --values.")
     with opened(path) as (file, name):
         return stumps(*read_frame(file, label, header, features=True), name=name)
 
 
 def load_inputs(
     paths: Sequence[Path],
-    values: str | None,
+    values: Polarity | None,
     label: str | None,
     family: str | None,
     header: bool | None,

@@ -1,15 +1,17 @@
 """Where the table lies in a text: its separator, its header and its first row of data."""
 
 import csv
-import io
 import itertools
+import re
 import statistics
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dscomb.readers.values import cell_value, fold, is_id_name
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier one, since commas may be decimal
 _PEEK_ROWS = 50
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 
 
 class Row(NamedTuple):
@@ -30,15 +32,21 @@ class Layout(NamedTuple):
     data_start: int
 
 
-def _peek(text: io.StringIO, separator: str) -> list[Row]:
+def _peek(text: str, separator: str) -> list[Row]:
     """The first rows that are not blank."""
-    text.seek(0)
-    start, rows = 0, []
+    start, stop, rows = 0, 0, []
+
+    def lines() -> Iterator[str]:
+        nonlocal stop
+        for line in _LINE.finditer(text):
+            stop = line.end()
+            yield line[0]
+
     try:
-        for cells in csv.reader(iter(text.readline, ""), delimiter=separator):
+        for cells in csv.reader(lines(), delimiter=separator):
             if any(cell.strip(SEPARATORS).strip() for cell in cells):
-                rows.append(Row(cells, start, text.tell()))
-            start = text.tell()
+                rows.append(Row(cells, start, stop))
+            start = stop
             if len(rows) == _PEEK_ROWS:
                 break
     except csv.Error:  # under the wrong separator, a wide row is one overlong cell
@@ -57,7 +65,7 @@ def _agreement(rows: list[Row]) -> float:
     return widths.count(width) / len(widths) if width > 1 else 0
 
 
-def _split(text: io.StringIO) -> tuple[str, list[Row]]:
+def _split(text: str) -> tuple[str, list[Row]]:
     # Names and titles are full of spaces, so a space is the separator only if nothing else is.
     for candidates in (SEPARATORS.strip(" "), " "):
         splits = [(separator, _peek(text, separator)) for separator in candidates]
@@ -74,11 +82,6 @@ def _values(row: Row) -> list[object]:
 def _is_header(row: Row) -> bool:
     """Tell the names of columns from a row of 0/1 cells, even one with a bad cell in it."""
     values = _values(row)
-    if values in ([0], [0, 1]) and all(cell.strip().isdigit() for cell in row.cells[: row.extent]):
-        raise ValueError(
-            f"The first row, {row.cells}, may be the numbers of the columns or a row of data. Say "
-            "which with header=True or header=False (--header, --no-header)."
-        )
     outcomes = values[1:] if len(values) > 1 and values[0] not in (0, 1) else values
     names = [value for value in outcomes if value not in (0, 1, None)]
     if len(set(outcomes)) < len(outcomes):
@@ -86,11 +89,16 @@ def _is_header(row: Row) -> bool:
     is_numbered = any(outcomes == list(range(n, n + len(outcomes))) for n in (0, 1))
     if is_numbered and (len(outcomes) > 2 or is_id_name(row.cells[0])):
         return True
+    if outcomes in ([0], [0, 1]) and row.cells[row.extent - 1].strip().isdigit():
+        raise ValueError(
+            f"The first row, {row.cells}, may be the numbers of the columns or a row of data. Say "
+            "which with header=True or header=False (--header, --no-header)."
+        )
     return len(names) >= min(2, len(outcomes))
 
 
 def find_layout(text: str, label: str | None, header: bool | None) -> Layout:
-    separator, rows = _split(io.StringIO(text, newline=""))
+    separator, rows = _split(text)
     if not rows:
         raise ValueError("The file is empty, or holds no table.")
     extent = _commonest([row.extent for row in rows])

@@ -157,9 +157,11 @@ def read_table(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "scores.csv"
-    >>> _ = path.write_text("item;small;large\\nq1;1;1\\nq2;0;1\\nq3;0;0\\n")
-    >>> read_table(path, values="correct")
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "scores.csv")
+    ...     _ = path.write_text("item;small;large\\nq1;1;1\\nq2;0;1\\nq3;0;0\\n")
+    ...     read_table(path, values="correct")
     <ErrorMatrix 'scores': 3 objects x 2 classifiers>
     """
     with opened(path) as (file, name):

@@ -13,7 +13,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from dscomb.data.cells import show
-from dscomb.readers.layout import SEPARATORS, find_layout
+from dscomb.readers.layout import SEPARATORS, Layout, find_layout
 
 _PARQUET = {".parquet", ".pq"}
 _BLOCK_BYTES = 2**26  # a row must fit into a block
@@ -53,7 +53,8 @@ def _read_parquet(path: Path) -> list[Column]:
     ]
 
 
-def _read_text(path: Path, label: str | None, header: bool | None) -> list[Column]:
+def _find_rows(path: Path, label: str | None, header: bool | None) -> tuple[Layout, bytes]:
+    """The table's layout, and its rows of data in UTF-8."""
     with pa.input_stream(str(path)) as stream:  # decompresses by the file's suffix
         data = stream.read()
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
@@ -63,6 +64,11 @@ def _read_text(path: Path, label: str | None, header: bool | None) -> list[Colum
         raise ValueError("This is not a text table. Save it as CSV or Parquet.")
     text = data.decode(encoding)
     layout = find_layout(text, label, header)
+    return layout, text[layout.data_start :].encode() or b"\n"  # pyarrow refuses no bytes
+
+
+def _read_text(path: Path, label: str | None, header: bool | None) -> list[Column]:
+    layout, rows = _find_rows(path, label, header)
     ragged = []
 
     def skip_if_blank(row: Any) -> str:
@@ -74,7 +80,7 @@ def _read_text(path: Path, label: str | None, header: bool | None) -> list[Colum
     numbers = list(map(str, range(layout.width)))
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader((text[layout.data_start :] + "\n").encode()),
+            pa.BufferReader(rows),
             # Without threads, a ragged row comes with its number.
             pyarrow.csv.ReadOptions(
                 column_names=numbers, use_threads=False, block_size=_BLOCK_BYTES

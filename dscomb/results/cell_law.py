@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.kernels.jit import Floats, Integers
+from dscomb.kernels.tally import count_rows
 from dscomb.results.law import Statistic
 
 Weights = NDArray[Any]  # integers, unless tied classifiers share a partition
@@ -64,11 +65,14 @@ class CellLaw:
 
     @classmethod
     def count(
-        cls, L: int, l: int, errors: Integers, train_errors: Integers, shared_by: int = 1
+        cls, L: int, l: int, errors: Integers, train_errors: Integers, ties: Integers | None = None
     ) -> "CellLaw":
-        """Tally outcomes, each of which is a whole partition or one of `shared_by` shares of it."""
-        cells, counts = np.unique(errors * (L + 1) + train_errors, return_counts=True)
-        return cls(L, {l: (cells, counts if shared_by == 1 else counts / shared_by)})
+        """Tally outcomes. Each is a whole partition, or shares one equally with its `ties`."""
+        if ties is None:
+            (m, s), counts = count_rows(errors, train_errors)
+            return cls(L, {l: (m * (L + 1) + s, counts)})
+        (m, s, n), counts = count_rows(errors, train_errors, ties)
+        return cls(L, {l: _add_equal(m * (L + 1) + s, counts / n)})
 
     def marginal(self, statistic: Statistic) -> CellMarginal:
         columns = []

@@ -80,12 +80,17 @@ def _measure(law: Law, grid: Grid) -> Measures:
     return measures
 
 
+def _part(law: Law, index: int) -> Law:
+    return law.parts()[index]
+
+
 def plan_measures(law: Law, grid: Grid) -> Lazy[Measures]:
     """One task for a small law; for a large one, a task for each run of layers and each search."""
-    parts = law.parts()
-    if len(parts) == 1:
+    n_parts, whole = len(law.parts()), constant(law)
+    if n_parts == 1:
         return task(_measure, law, grid)
-    plan: Lazy[Measures] = _compose(task, constant(law), list(map(constant, parts)), grid)
+    parts = [task(_part, whole, index) for index in range(n_parts)]  # so the terms travel once
+    plan: Lazy[Measures] = _compose(task, whole, parts, grid)
     return plan
 
 

@@ -7,20 +7,23 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dscomb.kernels.jit import Floats, Integers
 from dscomb.kernels.tails import log_tails, log_weights
+from dscomb.kernels.tally import count_rows
 from dscomb.results.law import Statistic
 
 _FINE, _COARSE = 1e-17, 1e-3  # relative precision; the coarse one settles most steps of a search
-_PART_WORK = 2**16  # terms times the square root of L, which is how a tail's length grows
+_MOST_PARTS = 64
+_PART_WORK = 2**18  # terms times the square root of L, which is how a tail's length grows
 
 
 class TermMarginal:
     """Its levels are all multiples of the statistic's unit, from the least value to 1."""
 
     def __init__(self, law: "TermLaw", statistic: Statistic) -> None:
-        terms, L, l = law.terms, law.n_objects, law.train_size
+        terms, L, l = law.terms.astype(np.int64), law.n_objects, law.train_size
         slope, drop, self._denominator = statistic.scale(L, l)
         self._log_tails = partial(log_tails, terms, log_weights(terms, L, l), L, l, slope, drop)
         self._first = statistic.least * self._denominator
@@ -60,14 +63,12 @@ class TermLaw:
 
     n_objects: int
     train_size: int
-    terms: Integers
+    terms: NDArray[np.int32]
 
     @classmethod
     def count(cls, L: int, l: int, errors: Integers, up: Integers, barred: Integers) -> "TermLaw":
-        pairs, pair_numbers = np.unique(errors * (L + 1) + up, return_inverse=True)
-        keys, counts = np.unique(pair_numbers * (L + 1) + barred, return_counts=True)
-        m, u = np.divmod(pairs[keys // (L + 1)], L + 1)
-        return cls(L, l, np.stack([m, u, keys % (L + 1), counts], axis=1))
+        columns, counts = count_rows(errors, up, barred)
+        return cls(L, l, np.stack([*columns, counts], axis=1, dtype=np.int32))
 
     def marginal(self, statistic: Statistic) -> TermMarginal:
         return TermMarginal(self, statistic)
@@ -79,7 +80,9 @@ class TermLaw:
         return [TermLaw(self.n_objects, self.train_size, t) for t in np.split(self.terms, cuts)]
 
     def parts(self) -> list["TermLaw"]:
-        return self._cut(max(1024, _PART_WORK // math.isqrt(self.n_objects)))
+        return self._cut(
+            max(_PART_WORK // math.isqrt(self.n_objects), len(self.terms) // _MOST_PARTS, 1)
+        )
 
     def layers(self) -> dict[int, "TermLaw"]:
         """The law of each layer, by its number of errors."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from dscomb.data.arguments import whole_number
+from dscomb.data.arguments import check_memory, whole_number
 from dscomb.data.partitions import Partitions, TrainSize
 from dscomb.data.tasks import task
 from dscomb.kernels.jit import Floats, Integers
@@ -18,6 +18,7 @@ from dscomb.results.law import Statistic
 
 DEFAULT_METHODS = ("mc", "vc", "uc", "sc")
 MAX_DRAWS = 10_000
+_BYTES_PER_DRAWN_ROW = 24  # its mask, its position and its label
 
 _SIDES = {"observable": "from the draw's train rows", "hidden": "from the draw's test rows"}
 
@@ -95,11 +96,12 @@ def compare(
     approaches = choices(DEFAULT_METHODS if methods is None else methods, "methods", KINDS)
     problems = pose(errors, train_size, partitions=partitions, draws=draws, seed=seed)
     n_draws = len(draws) if isinstance(draws, Partitions) else draws
-    whole_number(n_draws, "draws", 1, MAX_DRAWS)
+    n_draws = whole_number(n_draws, "draws", 1, MAX_DRAWS)
     sides: dict[str, list[list[Problem]]] = {side: [] for side in _SIDES}
     deltas, shrinkage = [], []
     for name, problem in problems.items():
         L = problem.errors.shape[0]
+        check_memory(_BYTES_PER_DRAWN_ROW * L * n_draws, f"Keeping {n_draws:,} draws of {name!r}")
         drawn = as_partitions(draws, "draws", L, problem.train_size, problem.seed)
         masks = drawn.to_numpy()
         for side, in_train in zip(sides, (True, False), strict=True):
