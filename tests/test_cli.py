@@ -141,6 +141,7 @@ def test_long_work_shows_progress_on_standard_error(run, monkeypatch, capsys):
         ("exact toy.csv --values errors", "beyond reach"),
         ("bound toy.csv --values errors --out small.csv", "already exists"),
         ("bound toy.csv --values errors --out result.txt", "must end in"),
+        ("bound toy.csv --values errors --out toy.csv/r.nc", "not a writable folder"),
         ("convert toy.csv small.csv --values errors", "already exists"),
         ("bound .", "not a dscomb store"),
     ],

@@ -62,16 +62,17 @@ def _run(
 
     if inputs is not None and not inputs:
         raise ValueError("Name an input: a CSV or Parquet table, or a Zarr store.")
-    with ExitStack() as stack:
-        save = out and stack.enter_context(result_writer(out, overwrite=running.overwrite))
-        stack.enter_context(_session(running))
+    save = out and result_writer(out, overwrite=running.overwrite)
+    with _session(running):
         matrices = example() if inputs is None else load_inputs(inputs, **vars(reading))
         partitions = {name: load_partitions(given) for name, given in splits.items()}
         result = method(matrices, **vars(setting), **partitions)
+    id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
+    try:
         if save:
             save(result)
-    id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
-    print_summary(result, id_columns, every_eps=setting.eps is not None)
+    finally:  # a full disk should not cost the whole result
+        print_summary(result, id_columns, every_eps=setting.eps is not None)
 
 
 @app.command(sort_key=0)
@@ -157,8 +158,10 @@ def convert(
     running: Running = Running(),
 ) -> None:
     """Store a table as a packed, checksummed error matrix."""
+    from dscomb.data.outputs import free_path
     from dscomb.readers.inputs import load_inputs
 
+    free_path(store, overwrite=running.overwrite)
     with _session(running):
         [matrix] = load_inputs([source], **vars(reading)).values()
         matrix.to_zarr(store, overwrite=running.overwrite)

@@ -28,9 +28,14 @@ def _is_our_store(folder: Path) -> bool:
         return False
 
 
-def _check_free(path: Path, overwrite: bool) -> None:
+def free_path(destination: PathLike, *, overwrite: bool) -> Path:
+    """The absolute path, once it is known to be writable without loss."""
+    path = local_path(destination).resolve()
+    folder = next(parent for parent in [*path.parents, path] if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: {folder} is not a writable folder.")
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
+        return path
     if not overwrite:
         raise OutputExistsError(
             f"{path} already exists. Choose another name, or replace it with overwrite=True "
@@ -40,18 +45,18 @@ def _check_free(path: Path, overwrite: bool) -> None:
         raise OutputExistsError(
             f"{path} already exists and is not a store that dscomb wrote, so it is left alone."
         )
+    return path
 
 
 @contextmanager
 def staged(destination: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """Yield a path beside `destination`; what is written there takes its name on success."""
-    path = local_path(destination).resolve()
-    _check_free(path, overwrite)
+    path = free_path(destination, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".dscomb-partial-", dir=path.parent) as folder:
         draft, former = Path(folder, "new" + path.suffix), Path(folder, "former")
         yield draft
-        _check_free(path, overwrite)  # the work may have taken hours
+        free_path(path, overwrite=overwrite)  # the writing may have taken hours
         try:
             if path.exists():
                 path.rename(former)

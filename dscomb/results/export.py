@@ -1,16 +1,14 @@
 """Writing results as Zarr, netCDF, CSV or JSON."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dscomb.data.outputs import PathLike, local_path, staged
+from dscomb.data.outputs import PathLike, free_path, local_path, staged
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -58,13 +56,15 @@ def _write_json(path: Path, result: xr.Dataset) -> None:
 _WRITERS = {".zarr": _write_zarr, ".nc": _write_netcdf, ".csv": _write_csv, ".json": _write_json}
 
 
-@contextmanager
-def result_writer(
-    destination: PathLike, *, overwrite: bool
-) -> Iterator[Callable[[xr.Dataset], None]]:
-    """Yield a function that saves a result. A bad destination is refused before any work."""
+def result_writer(destination: PathLike, *, overwrite: bool) -> Callable[[xr.Dataset], None]:
+    """A function that saves a result. A bad destination is refused now, before any work."""
     suffix = local_path(destination).suffix.lower()
     if suffix not in _WRITERS:
         raise ValueError(f"The name of the output {destination} must end in {', '.join(_WRITERS)}.")
-    with staged(destination, overwrite=overwrite) as path:
-        yield partial(_WRITERS[suffix], path)
+    free_path(destination, overwrite=overwrite)
+
+    def save(result: xr.Dataset) -> None:
+        with staged(destination, overwrite=overwrite) as path:
+            _WRITERS[suffix](path, result)
+
+    return save
