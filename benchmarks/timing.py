@@ -6,6 +6,11 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
+import dscomb
+from dscomb.kernels import counting, cpu
+
 
 def best_times(repeats: int, **runs: Callable[[], Any]) -> tuple[dict[str, float], dict[str, Any]]:
     """The least time and the result of each run. Runs take turns, so that noise hits all alike."""
@@ -19,8 +24,8 @@ def best_times(repeats: int, **runs: Callable[[], Any]) -> tuple[dict[str, float
 
 
 def print_setup(*packages: str) -> None:
-    from dscomb.kernels import counting, cpu
-
+    """Name the machine, after compiling the kernels so that no timing includes that."""
+    dscomb.compare(dscomb.ErrorMatrix.from_errors(np.eye(8)), draws=1)
     print(
         f"CPU target {cpu.CPU_NAME}, {8 * cpu.VECTOR_BYTES}-bit vectors, {counting.KERNEL} kernel; "
         f"Python {platform.python_version()}, "

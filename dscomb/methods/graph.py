@@ -108,7 +108,7 @@ def _describe(vertices: Candidates, links: Links, inferiority: Integers) -> xr.D
 
 
 def sc_graph(errors: ErrorMatrix) -> xr.Dataset:
-    """The splitting-and-connectivity graph (Vorontsov and Ivahnenko, 2011), exactly.
+    """The splitting-and-connectivity graph (Vorontsov et al., 2011), exactly.
 
     Its vertices are the distinct error vectors. An edge joins two that differ on one object.
 

@@ -97,7 +97,7 @@ def bound(
     eta: Numbers = None,
     by_layer: bool = False,
 ) -> xr.Dataset:
-    """Bound overfitting from above, with proof (Vorontsov and Ivahnenko, 2011).
+    """Bound overfitting from above, with proof (Vorontsov et al., 2011).
 
     The other parameters and the result are those of `estimate`, without intervals.
 

@@ -33,14 +33,16 @@ class Picks(NamedTuple):
     train_size: Integers
 
 
+def _stable_order(values: Integers, limit: int) -> Integers:
+    return np.argsort(values.astype(np.min_scalar_type(limit)), kind="stable")  # radix, if narrow
+
+
 def distinct(*chunks: Words) -> Candidates:
     words = np.concatenate(chunks) if len(chunks) > 1 else chunks[0]
     twins, fingerprints = merge_equal(words)
     copies, errors = np.bincount(twins), count_ones(words)
     columns = np.flatnonzero(copies)
-    # Narrow integers are sorted by radix.
-    layers = errors[columns].astype(np.min_scalar_type(64 * words.shape[1]))
-    columns = columns[np.argsort(layers, kind="stable")]
+    columns = columns[_stable_order(errors[columns], 64 * words.shape[1])]
     return Candidates(
         words.take(columns, axis=0),
         errors[columns],
@@ -59,8 +61,9 @@ def _most_overfitted(
     for l in np.unique(sizes):
         group = np.flatnonzero(sizes == l)
         lowered, remainders = np.divmod(-m * l, L)
+        order = len(m) - 1 - _stable_order(remainders[::-1], L)  # then the most errors first
         winners[group], train_errors[group] = pick_in_order(
-            candidates.words, masks.take(group, axis=0), -lowered, np.lexsort((-m, remainders))
+            candidates.words, masks.take(group, axis=0), -lowered, order
         )
     return winners, train_errors
 

@@ -16,7 +16,7 @@ from dscomb.results.measures import Measures, plan_layers, plan_measures
 
 class Solution(NamedTuple):
     dataset: xr.Dataset
-    sides: dict[tuple[Problem, str], Measures]  # by side problem and approach
+    measures: dict[tuple[Problem, str], Measures]  # by problem, the sides too, and approach
     extras: dict[Lazy[Any], Any]
 
 
