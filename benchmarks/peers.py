@@ -64,7 +64,7 @@ def measure(L: int, D: int, N: int, repeats: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=4)
     repeats = parser.parse_args().repeats
     print_setup("faiss-cpu")
     print(f"faiss: {faiss.get_compile_options()}")
