@@ -34,7 +34,8 @@ def all_partitions(L: int, l: int, n_classifiers: int) -> Partitions:
 
 
 def _share_ties(candidates: Candidates, masks: Words, L: int) -> CellLaw:
-    picks = pick(candidates, masks, L, "optimistic", 0, 0)
+    # Only the least train errors are used. This learner finds them for any number of candidates.
+    picks = pick(candidates, masks, L, "random", 0, 0)
     l, laws = int(picks.train_size[0]), []
     for start, stop in spans(len(masks), max(1, _MOST_TIES // len(candidates.words))):
         s = picks.train_errors[start:stop]
