@@ -49,6 +49,7 @@ def test_picks_equal_a_matrix_product(each_kernel, cells, n_masks, seed):
     assert np.array_equal(s, least)
     assert np.array_equal(counts[each, winners], least)
 
+    assert np.array_equal(picking.fewest_train_errors(words, masks), least)
     ties = sorted(np.transpose(picking.list_ties(words, masks, least)).tolist())
     assert ties == np.argwhere(counts == least[:, None]).tolist()
 

@@ -171,7 +171,7 @@ def convert(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Bad input ends in one message and status 1."""
-    gc.set_threshold(100_000)  # full collections during the imports cost half a second
+    gc.set_threshold(100_000)  # spares the imports several full collections
     try:
         app(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

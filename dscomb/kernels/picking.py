@@ -9,6 +9,7 @@ from dscomb.kernels.jit import Integers, Words, kernel, plain
 from dscomb.kernels.vectors import Code, Value, lowest_bit, vector, vector_code
 
 _NO_KEY = np.iinfo(np.int32).max
+_NO_LOTTERY = np.empty(0, np.uint64), np.uint64(0), 0
 _MASK_LANES = 64  # lanes whose flags fill one word
 
 
@@ -113,8 +114,7 @@ def pick_in_order(
     ranks = np.empty(len(words), np.int64)
     ranks[order] = np.arange(len(words))
     bases = plain(ranks - (handicaps << shift), np.int32)
-    no_lottery = np.empty(0, np.uint64), np.uint64(0), 0
-    keys, _, _ = _scan(workspace(words), _halves(masks), bases, shift, *no_lottery)
+    keys, _, _ = _scan(workspace(words), _halves(masks), bases, shift, *_NO_LOTTERY)
     winners = order[keys & (1 << shift) - 1]
     return winners, (keys >> shift) + handicaps[winners]
 
@@ -136,6 +136,12 @@ def pick_by_lottery(
         int(first_partition),
     )
     return winners, least.astype(np.int64), tickets
+
+
+def fewest_train_errors(words: Words, masks: Words) -> Integers:
+    """Per partition, the least train errors of any classifier."""
+    bases = np.zeros(len(words), np.int32)
+    return _scan(workspace(words), _halves(masks), bases, 0, *_NO_LOTTERY)[0].astype(np.int64)
 
 
 def list_ties(words: Words, masks: Words, train_errors: Integers) -> tuple[Integers, Integers]:

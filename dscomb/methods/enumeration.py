@@ -9,10 +9,10 @@ from dscomb.data.partitions import Partitions
 from dscomb.data.rows import MadeRows
 from dscomb.data.tasks import Lazy, reduce_tree, spans, task
 from dscomb.kernels.jit import Words
-from dscomb.kernels.picking import list_ties
+from dscomb.kernels.picking import fewest_train_errors, list_ties
 from dscomb.kernels.sampling import all_masks
 from dscomb.methods.sampled import batch_size, partition_cells
-from dscomb.methods.selection import Candidates, pick
+from dscomb.methods.selection import Candidates
 from dscomb.results.cell_law import CellLaw, add_laws
 
 MAX_CELLS = 5 * 10**14  # about ten minutes of one core
@@ -33,12 +33,10 @@ def all_partitions(L: int, l: int, n_classifiers: int) -> Partitions:
     return Partitions(MadeRows(partial(all_masks, L, l), count, L), {l: count})
 
 
-def _share_ties(candidates: Candidates, masks: Words, L: int) -> CellLaw:
-    # Only the least train errors are used. This learner finds them for any number of candidates.
-    picks = pick(candidates, masks, L, "random", 0, 0)
-    l, laws = int(picks.train_size[0]), []
+def _share_ties(candidates: Candidates, masks: Words, L: int, l: int) -> CellLaw:
+    least, laws = fewest_train_errors(candidates.words, masks), []
     for start, stop in spans(len(masks), max(1, _MOST_TIES // len(candidates.words))):
-        s = picks.train_errors[start:stop]
+        s = least[start:stop]
         partitions, tied = list_ties(candidates.words, masks[start:stop], s)
         ties = np.bincount(partitions)[partitions]
         laws.append(CellLaw.count(L, l, candidates.errors[tied], s[partitions], ties))
@@ -49,7 +47,8 @@ def plan_shared_ties(
     candidates: Lazy[Candidates], n_classifiers: int, partitions: Partitions
 ) -> Lazy[CellLaw]:
     """The law of the `random` learner, with each partition shared equally among its minimisers."""
+    [l] = partitions.train_sizes
     batches = spans(len(partitions), batch_size(partitions, n_classifiers))
     masks = [partitions.bits.block(*batch) for batch in batches]
-    laws = [task(_share_ties, candidates, batch, partitions.n_objects) for batch in masks]
+    laws = [task(_share_ties, candidates, batch, partitions.n_objects, l) for batch in masks]
     return reduce_tree(add_laws, laws)

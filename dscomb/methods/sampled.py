@@ -17,7 +17,7 @@ _WANTED_BATCHES = 64
 _PARTITION_CELLS = 2**16  # tallying a partition
 _MAKING_ROWS = 128  # making a partition costs as much as counting this many classifiers on it
 _BATCH_ROWS = 2**19
-MAX_TILES = 10**6  # their graph takes a few gigabytes
+MAX_TILES = 10**6  # the whole graph is built in the client's memory
 
 
 def partition_cells(n_objects: int, n_classifiers: int) -> int:

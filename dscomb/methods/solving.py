@@ -11,7 +11,7 @@ from dscomb.methods.problem import KINDS, Problem
 from dscomb.results.dataset import build_dataset
 from dscomb.results.grid import Grid, Numbers, default_eps, parse_eps, parse_eta
 from dscomb.results.intervals import intervals
-from dscomb.results.measures import Measures, plan_layers, plan_measures
+from dscomb.results.measures import Measures, plan_measures
 
 
 class Solution(NamedTuple):
@@ -80,11 +80,9 @@ def solve(
     sums = {}
     for problem, name in pairs:
         law = found[problem, name]
-        parts = [plan_measures(law, grid)]
+        parts = plan_measures(law, grid, by_layer)
         if name == "mc" and problem in main:
             parts.append(task(intervals, law, grid))
-        if by_layer:
-            parts.append(plan_layers(law, grid))
         sums[problem, name] = task(_merge, *parts) if len(parts) > 1 else parts[0]
     measures = _compute_by_key(sums, "Summing tails")
     dataset = _label(problems, approaches, measures, grid)

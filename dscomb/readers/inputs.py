@@ -10,7 +10,7 @@ from dscomb.data.partitions import Partitions
 from dscomb.families import stumps
 from dscomb.readers.matrices import Polarity, opened, read_frame, read_table
 
-Stored = TypeVar("Stored", ErrorMatrix, Partitions)
+Kind = TypeVar("Kind", ErrorMatrix, Partitions)
 
 
 def example() -> dict[str, ErrorMatrix]:
@@ -20,7 +20,7 @@ def example() -> dict[str, ErrorMatrix]:
     return {"breast-cancer stumps": stumps(*load_breast_cancer(return_X_y=True))}
 
 
-def _open_store(path: Path, kind: type[Stored]) -> Stored:
+def _open_store(path: Path, kind: type[Kind]) -> Kind:
     from dscomb.data.opening import open_zarr  # zarr is slow to import
 
     stored = open_zarr(path)

@@ -80,20 +80,6 @@ def _measure(law: Law, grid: Grid) -> Measures:
     return measures
 
 
-def _part(law: Law, index: int) -> Law:
-    return law.parts()[index]
-
-
-def plan_measures(law: Law, grid: Grid) -> Lazy[Measures]:
-    """One task for a small law; for a large one, a task for each run of layers and each search."""
-    n_parts, whole = len(law.parts()), constant(law)
-    if n_parts == 1:
-        return task(_measure, law, grid)
-    parts = [task(_part, whole, index) for index in range(n_parts)]  # so the terms travel once
-    plan: Lazy[Measures] = _compose(task, whole, parts, grid)
-    return plan
-
-
 def _layer_sums(law: TermLaw, grid: Grid) -> dict[int, Floats]:
     layers = law.layers().items()
     return {m: _grid_tails(layer, Statistic.OVERFITTING, grid)[0, 1:] for m, layer in layers}
@@ -103,6 +89,21 @@ def _collect_layers(*parts: dict[int, Floats]) -> Measures:
     return {"layer_Q": {m: sums for part in parts for m, sums in part.items()}}
 
 
-def plan_layers(law: TermLaw, grid: Grid) -> Lazy[Measures]:
-    """Each layer's contribution to Q."""
-    return task(_collect_layers, *(task(_layer_sums, part, grid) for part in law.parts()))
+def _part(law: Law, index: int) -> Law:
+    return law.parts()[index]
+
+
+def plan_measures(law: Law, grid: Grid, by_layer: bool) -> list[Lazy[Measures]]:
+    """The measures and, on request, each layer's contribution to a bound's Q.
+
+    A small law is one task. A large one has a task for each run of layers and each search.
+    """
+    n_parts, whole = len(law.parts()), constant(law)  # parts are cut on workers: terms travel once
+    if n_parts == 1:
+        parts, plans = [whole], [task(_measure, whole, grid)]
+    else:
+        parts = [task(_part, whole, index) for index in range(n_parts)]
+        plans = [_compose(task, whole, parts, grid)]
+    if by_layer:
+        plans.append(task(_collect_layers, *(task(_layer_sums, part, grid) for part in parts)))
+    return plans
