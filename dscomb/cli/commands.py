@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
@@ -48,12 +47,12 @@ def _session(running: Running) -> Iterator[None]:
 
 def _run(
     method: Callable[..., Any],
-    inputs: Sequence[Path] | None,
+    inputs: Sequence[str] | None,
     reading: Reading,
     setting: Setting,
     running: Running,
-    out: Path | None,
-    **splits: int | Path,
+    out: str | None,
+    **splits: int | str,
 ) -> None:
     """Apply a method to the inputs, or to the built-in example for None; save and print."""
     from dscomb.cli.summary import print_summary
@@ -150,8 +149,8 @@ def exact(
 
 @app.command(sort_key=4)
 def convert(
-    source: Annotated[Path, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
-    store: Annotated[Path, Parameter(help="The folder to write.")],
+    source: Annotated[str, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
+    store: Annotated[str, Parameter(help="The folder to write.")],
     /,
     *,
     reading: Reading = Reading(),

@@ -30,14 +30,14 @@ def _count_or_store(_: Any, tokens: Sequence[Token]) -> Any:
     text = tokens[0].value
     if text.isdigit():
         return int(text)
-    if not Path(text).is_dir():
+    if "://" not in text and not Path(text).is_dir():
         raise ValueError(f"{text!r} is neither a count, such as 10000, nor a store.")
-    return Path(text)
+    return text
 
 
 Several = Parameter(consume_multiple=True, negative=())
 Inputs = Annotated[
-    Path, Parameter(help="Wide CSV or Parquet tables (a row for each object), or Zarr stores.")
+    str, Parameter(help="Wide CSV or Parquet tables (a row for each object), or Zarr stores.")
 ]
 Learner = Annotated[
     Literal["pessimistic", "optimistic", "random", "discrepancy"],
@@ -48,12 +48,12 @@ Learner = Annotated[
 ]
 _COUNT_OR_STORE = Parameter(converter=_count_or_store)
 Splits = Annotated[
-    int | Path,
+    int | str,
     _COUNT_OR_STORE,
     Parameter(help="How many random partitions to draw, or a Zarr store of partitions."),
 ]
 Draws = Annotated[
-    int | Path,
+    int | str,
     _COUNT_OR_STORE,
     Parameter(help="How many train samples to look at alone, or a Zarr store of partitions."),
 ]
@@ -118,6 +118,6 @@ class Running:
 
 
 Output = Annotated[
-    Path | None,
+    str | None,
     Parameter(group=_RUNNING, help="Also save the whole result, as .zarr, .nc, .csv or .json."),
 ]

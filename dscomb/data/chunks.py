@@ -141,4 +141,5 @@ def open_rows(path: Path, version: int, manifest: Mapping[str, Any]) -> BitRows:
         if n_found != n_chunks:
             raise ValueError(f"some are missing; it has {n_found} of {n_chunks}.")
     read = partial(_read_rows, path, partial(_read_chunk, path, version, manifest), starts)
-    return MadeRows(read, n_rows, manifest["n_bits"], manifest.get("chunk_rows"), sizes)
+    shape = n_rows, manifest["n_bits"], manifest.get("chunk_rows"), sizes
+    return MadeRows(read, *shape, digests=manifest["chunks"])

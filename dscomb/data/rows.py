@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.data.memory import budget, check_memory
-from dscomb.data.tasks import Lazy, compute, constant, spans, task
+from dscomb.data.tasks import Check, Lazy, compute, constant, spans, task
 from dscomb.kernels.bits import n_words, take_bits, unpack
 from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Integers, Words
@@ -156,9 +156,12 @@ class MadeRows(BitRows):
         n_bits: int,
         chunk_rows: int | None = None,
         flip_chunks: Sequence[tuple[int, int]] = (),
+        *,
+        digests: Sequence[str] | None = None,
+        check: Check | None = None,
     ) -> None:
         super().__init__(n_rows, n_bits, chunk_rows, flip_chunks)
-        self._make = constant(make)
+        self._make, self._digests = constant(make, check), digests
 
     @property
     def reader(self) -> Lazy[Reader]:

@@ -17,6 +17,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 ProgressHook = Callable[[str, int, int], None]
+Check = Callable[[], object]  # raises an OSError on a worker that cannot reach some store
 
 _FAN_IN = 8
 _hook: ContextVar[ProgressHook | None] = ContextVar("progress", default=None)
@@ -28,6 +29,7 @@ class Lazy(Generic[T_co]):
 
     function: Callable[..., T_co] | None  # None for data: the sole argument
     arguments: tuple[Any, ...] = field(repr=False)
+    check: Check | None = None
 
 
 def task(function: Callable[..., T], *arguments: Any) -> Lazy[T]:
@@ -35,9 +37,12 @@ def task(function: Callable[..., T], *arguments: Any) -> Lazy[T]:
     return Lazy(function, arguments)
 
 
-def constant(value: T) -> Lazy[T]:
-    """Data that several tasks share, and that travels to a cluster once."""
-    return Lazy(None, (value,))
+def constant(value: T, check: Check | None = None) -> Lazy[T]:
+    """Data that several tasks share, and that travels to a cluster once.
+
+    Every worker of a cluster runs the `check` before any task that needs the data is sent.
+    """
+    return Lazy(None, (value,), check)
 
 
 def reduce_tree(combine: Callable[..., T], parts: Sequence[Lazy[T]]) -> Lazy[T]:

@@ -29,9 +29,9 @@ def _open_store(path: Path, kind: type[Kind]) -> Kind:
     return stored
 
 
-def load_partitions(given: int | Path) -> int | Partitions:
+def load_partitions(given: int | str) -> int | Partitions:
     """A count as it is, or the partitions in a store."""
-    return _open_store(given, Partitions) if isinstance(given, Path) else given
+    return _open_store(Path(given), Partitions) if isinstance(given, str) else given
 
 
 def _load(
@@ -48,13 +48,14 @@ def _load(
 
 
 def load_inputs(
-    paths: Sequence[Path],
+    sources: Sequence[str],
     values: Polarity | None,
     label: str | None,
     family: str | None,
     header: bool | None,
 ) -> dict[str, ErrorMatrix]:
     """Each input by its name, or by its path where two names are equal."""
+    paths = list(map(Path, sources))
     for path, count in Counter(paths).most_common(1):
         if count > 1:
             raise ValueError(f"The input {path} is given {count} times.")
