@@ -141,7 +141,7 @@ def test_other_things_are_not_stores(tmp_path):
         with pytest.raises(OSError, match=message):
             open_zarr(tmp_path / name)
     with pytest.raises(ValueError, match="local"):
-        open_zarr("s3://bucket/matrix.zarr")
+        open_zarr("tape://shelf/matrix.zarr")
 
 
 def test_nothing_is_overwritten_unless_asked(store, matrix):
