@@ -197,11 +197,6 @@ def test_copies_at_the_most_classifiers():
         ErrorMatrix.from_errors(da.zeros((2, MAX_CLASSIFIERS + 1), dtype=bool, chunks=-1))
 
 
-def test_a_graph_past_the_limit_is_refused():
-    with pytest.raises(ValueError, match="tasks, above the limit"):
-        estimate(ErrorMatrix.from_errors(np.zeros((10**4, 10**5), bool)), partitions=10**10)
-
-
 def test_work_that_cannot_fit_is_refused():
     huge = ErrorMatrix.from_errors(da.zeros((2**20, 2**26), dtype=bool, chunks=-1))
     for work in (estimate, bound, ErrorMatrix.to_numpy):

@@ -50,8 +50,10 @@ class Partitions:
         L = whole_number(n_objects, "n_objects", 2, MAX_OBJECTS)
         size = train_count(train_size, L)
         count = whole_number(count, "count", 1, MAX_PARTITIONS)
-        make = partial(random_masks, L, size, whole_number(seed, "seed", 0))
-        return cls(MadeRows(make, count, L), {size: count})
+        seed = whole_number(seed, "seed", 0)
+        make = partial(random_masks, L, size, seed)
+        # Without the count, so that a checkpoint of a shorter run serves a longer one.
+        return cls(MadeRows(make, count, L, digests=[f"random {size} {seed}"]), {size: count})
 
     @classmethod
     def _from_words(cls, words: Words, L: int) -> "Partitions":

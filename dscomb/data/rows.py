@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
+from dscomb.data.cluster import Check
 from dscomb.data.memory import budget, check_memory
-from dscomb.data.tasks import Check, Lazy, compute, constant, spans, task
+from dscomb.data.tasks import Lazy, compute, constant, spans, task
 from dscomb.kernels.bits import n_words, take_bits, unpack
 from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Integers, Words
@@ -48,6 +50,21 @@ def join(blocks: Sequence[Any]) -> Block:
         return Flips.concatenate(blocks)
     words: Words = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
     return words
+
+
+def digest_arrays(*arrays: NDArray[Any]) -> str:
+    """The XXH3-128 of their values, little-endian."""
+    state = xxhash.xxh3_128()
+    for values in arrays:
+        state.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
+    return state.hexdigest()
+
+
+def _digest_block(reader: Reader, start: int, stop: int) -> str:
+    block = reader(start, stop)
+    if isinstance(block, Flips):
+        return f"{len(block)} {digest_arrays(block.first, block.ends, block.objects)}"
+    return digest_arrays(block)
 
 
 def _slice(block: Block, start: int, stop: int) -> Block:
@@ -129,6 +146,17 @@ class BitRows(ABC):
             stops[-1] += n_rows
         return [(a + i, a + j) for a, b in pairwise(stops) for i, j in spans(b - a, self.row_limit)]
 
+    def _standard_runs(self) -> list[Span]:
+        """Runs that depend on neither the budget nor `rechunk`."""
+        if self.flip_chunks:
+            return self.rechunk(self.n_rows).runs(CHUNK_BYTES)
+        return spans(self.n_rows, most_rows(self.n_bits))
+
+    def content(self) -> Sequence[Any]:
+        """Hashes, arrays or other rows that fix the bits of each row, for a checkpoint's keys."""
+        reads = [task(_digest_block, self.reader, *run) for run in self._standard_runs()]
+        return compute(reads, "Hashing")
+
     def for_writing(self, scratch: Path) -> "BitRows":
         """The same rows, in a form whose chunks can be made one by one within the memory budget."""
         return self
@@ -147,7 +175,10 @@ class BitRows(ABC):
 
 
 class MadeRows(BitRows):
-    """Rows that a worker generates or reads by itself, with `make(start, stop)`."""
+    """Rows that a worker generates or reads by itself, with `make(start, stop)`.
+
+    `digests` fix their content without reading it, and `check` tells whether a worker can read it.
+    """
 
     def __init__(
         self,
@@ -167,6 +198,9 @@ class MadeRows(BitRows):
     def reader(self) -> Lazy[Reader]:
         return self._make
 
+    def content(self) -> Sequence[Any]:
+        return self._digests or super().content()
+
 
 class HeldRows(MadeRows):
     """Packed rows in this process's memory."""
@@ -177,6 +211,10 @@ class HeldRows(MadeRows):
     @property
     def rereader(self) -> Lazy[Reader]:
         return self.reader
+
+    def content(self) -> Sequence[Any]:
+        [reader] = self.reader.arguments  # here, so that a finished run sends no matrix
+        return [_digest_block(reader, *run) for run in self._standard_runs()]
 
 
 def _take(block: Block, positions: Integers) -> Block:
@@ -205,6 +243,9 @@ class TakenRows(BitRows):
     def reader(self) -> Lazy[Reader]:
         cuts = np.array([start for start, _ in self._parent.runs(CHUNK_BYTES)])
         return task(partial, _read_taken, self._parent.rereader, self._positions, cuts)
+
+    def content(self) -> Sequence[Any]:
+        return [self._parent, self._positions]
 
     def for_writing(self, scratch: Path) -> BitRows:
         parent = self._parent.for_writing(scratch)

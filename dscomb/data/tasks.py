@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -11,15 +11,22 @@ import dask.local
 import dask.threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.context import thread_state
 from dask.delayed import Delayed
 from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client
+
+from dscomb.data import memory
+from dscomb.data.cluster import Check, Cluster, guarded_task
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 ProgressHook = Callable[[str, int, int], None]
-Check = Callable[[], object]  # raises an OSError on a worker that cannot reach some store
 
 _FAN_IN = 8
+# A round ends with idle threads, so each thread gets many tiles. The scheduler holds them all.
+_TILES_A_THREAD, _LEAST_ROUND, _MOST_ROUND = 32, 2**10, 2**16
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _hook: ContextVar[ProgressHook | None] = ContextVar("progress", default=None)
 
 
@@ -77,24 +84,42 @@ def progress(hook: ProgressHook) -> Iterator[None]:
         _hook.reset(token)
 
 
+@dataclass
+class Stage:
+    """Progress over several graphs: the steps that are done, and about how many follow this one."""
+
+    name: str
+    done: int = 0
+    later: int = 0
+
+
 class _Graph:
-    def __init__(self) -> None:
+    def __init__(self, cluster: Cluster | None) -> None:
         self.nodes: dict[Any, Any] = {}
         self.steps: set[Any] = set()
-        self._keys: dict[Lazy[Any], tuple[str, int]] = {}
+        self.constants: dict[Lazy[Any], Any] = {}
+        self.checks: set[Check] = set()
+        self._shared = cluster.shared if cluster else {}
+        self._task = guarded_task if cluster else Task
+        self._keys: dict[Lazy[Any], Any] = {}
         self._layers: set[str] = set()
         self._run = uuid.uuid4().hex
 
-    def add(self, value: Lazy[Any]) -> tuple[str, int]:
+    def add(self, value: Lazy[Any]) -> Any:
         if value in self._keys:
             return self._keys[value]
+        if value.check:
+            self.checks.add(value.check)
         name = getattr(value.function, "__name__", "chunk").strip("_")
-        key = self._keys[value] = f"{name}-{self._run}", len(self._keys)
-        if value.function is None:
-            self.nodes[key] = DataNode(key, value.arguments[0])
-        else:
-            self.nodes[key] = Task(key, value.function, *map(self._refer, value.arguments))
+        key: Any = f"{name}-{self._run}", len(self._keys)
+        self._keys[value] = key
+        if value.function is not None:
+            self.nodes[key] = self._task(key, value.function, *map(self._refer, value.arguments))
             self.steps.add(key)
+        elif value in self._shared:
+            key = self._keys[value] = self._shared[value].key
+        else:
+            self.nodes[key], self.constants[value] = DataNode(key, value.arguments[0]), key
         return key
 
     def _refer(self, argument: Any) -> Any:
@@ -116,38 +141,64 @@ def _evaluate(value: Any, known: dict[Lazy[Any], Any]) -> Any:
     return known[value]
 
 
-def compute(values: Sequence[Lazy[T]], stage: str, *, is_light: bool = False) -> list[T]:
+def _scheduler() -> Callable[..., Any]:
+    if getattr(thread_state, "key", None):  # inside a task, which has one thread of its worker
+        return dask.local.get_sync
+    return get_scheduler() or dask.threaded.get
+
+
+@contextmanager
+def session() -> Iterator[Cluster | None]:
+    """Check the active cluster, if any. The enclosed graphs fit it, and share constants."""
+    cluster = _cluster.get()
+    if cluster or not isinstance(client := getattr(_scheduler(), "__self__", None), Client):
+        yield cluster
+        return
+    cluster = Cluster(client)
+    tokens = _cluster.set(cluster), memory.workers.set(cluster.machines)
+    try:
+        yield cluster
+    finally:
+        _cluster.reset(tokens[0])
+        memory.workers.reset(tokens[1])
+        cluster.shared.clear()
+
+
+def round_tiles() -> int:
+    """How many tiles go into one graph."""
+    cluster = _cluster.get()
+    n_threads = cluster.n_threads() if cluster else memory.n_threads()
+    return min(max(_TILES_A_THREAD * n_threads, _LEAST_ROUND), _MOST_ROUND)
+
+
+def compute(values: Sequence[Lazy[T]], stage: Stage | str, *, is_light: bool = False) -> list[T]:
     """Run one graph on the active scheduler: threads, or the cluster once a `Client` exists.
 
     Light work, which a local scheduler would only slow down, runs in this thread.
     """
-    get, hook = get_scheduler() or dask.threaded.get, _hook.get()
-    if is_light and hook is None and get in (dask.threaded.get, dask.local.get_sync):
+    get, hook = _scheduler(), _hook.get()
+    is_local = get in (dask.threaded.get, dask.local.get_sync)
+    if not values or (is_light and is_local and hook is None):
         known: dict[Lazy[Any], Any] = {}
         return [_evaluate(value, known) for value in values]
-    graph = _Graph()
-    keys = [graph.add(value) for value in values]
-    if hook is None:
-        return list(get(graph.nodes, keys))
-    waiting = set(graph.steps)
+    stage = Stage(stage) if isinstance(stage, str) else stage
+    with session() as cluster:
+        graph = _Graph(cluster)
+        keys, waiting = [graph.add(value) for value in values], graph.steps if hook else set()
 
-    def finished(key: Any, *_: Any) -> None:
-        waiting.discard(key)
-        hook(stage, len(graph.steps) - len(waiting), len(graph.steps))
+        def report(name: str) -> None:
+            if hook:
+                hook(name, stage.done, stage.done + len(waiting) + stage.later)
 
-    finished(None)
-    client = getattr(get, "__self__", None)
-    if client is None:
-        with Callback(posttask=finished):
+        def finished(key: Any, *_: Any) -> None:
+            if key in waiting:
+                waiting.remove(key)
+                stage.done += 1
+                report(stage.name)
+
+        if cluster:  # where callbacks never fire
+            report("Waiting for workers" if hook and not cluster.n_threads() else stage.name)
+            return cluster.run(graph.nodes, keys, graph.constants, graph.checks, waiting, finished)
+        report(stage.name)
+        with Callback(posttask=finished) if hook else nullcontext():
             return list(get(graph.nodes, keys))
-
-    from distributed import as_completed  # slow to import, and needed only with a cluster
-
-    # Callbacks never fire on a cluster. Each step's future is dropped once seen, to free its data.
-    results, steps = client.get(graph.nodes, [keys, list(graph.steps)], sync=False)
-    steps = as_completed(steps)
-    for future in steps:
-        if future.status != "finished":
-            break
-        finished(future.key)
-    return list(client.gather(results))

@@ -10,6 +10,7 @@ from dscomb.kernels.flips import Flips, walk
 from dscomb.kernels.jit import Integers, Words
 from dscomb.kernels.lanes import BIT_LANES
 from dscomb.kernels.sparse import SLAB_WORDS, Differences, list_differences
+from dscomb.methods.graph_parts import are_first
 from dscomb.methods.selection import Candidates, Job, rules_for
 
 # Costs, in cells of the dense kernel.
@@ -48,7 +49,7 @@ def _from_flips(flips: Flips, job: Job) -> list[Candidates]:
 
 def _from_words(words: Words, job: Job) -> list[Candidates]:
     (twins, fingerprints), m, n_bits = merge_equal(words), count_ones(words), 64 * words.shape[1]
-    is_kept = twins == np.arange(len(words))
+    is_kept = are_first(twins)
     if job.learner != "discrepancy":
         # At least m - k errors fall in train, so an m above the fewest plus k never wins.
         is_kept &= m <= m.min() + job.n_objects - job.train_size

@@ -14,7 +14,8 @@ from dscomb.kernels.counting import LANES, Layout, lay_out
 from dscomb.kernels.dense import list_ties
 from dscomb.kernels.jit import Integers
 from dscomb.kernels.sampling import all_masks
-from dscomb.methods.tiling import batch_size, partition_cells
+from dscomb.methods.tallying import Tally, add_tallies
+from dscomb.methods.tiling import batch_size, fitting_partitions, partition_cells
 from dscomb.results.cell_law import CellLaw, add_laws
 
 MAX_CELLS = 5 * 10**14  # about ten minutes of one core
@@ -33,7 +34,8 @@ def all_partitions(rows: BitRows, l: int) -> Partitions:
             f"this shape is {reach:.1e}. Use `estimate` or `bound`."
         )
     count = math.comb(L, l)
-    return Partitions(MadeRows(partial(all_masks, L, l), count, L), {l: count})
+    masks = MadeRows(partial(all_masks, L, l), count, L, digests=[f"all {l}"])
+    return Partitions(masks, {l: count})
 
 
 def _distinct(reader: Reader, n_rows: int) -> tuple[Layout, Integers]:
@@ -44,18 +46,20 @@ def _distinct(reader: Reader, n_rows: int) -> tuple[Layout, Integers]:
 
 def _share_ties(
     distinct: tuple[Layout, Integers], reader: Reader, batch: Span, L: int, l: int
-) -> CellLaw:
-    (layout, errors), masks, laws = distinct, read_packed(reader, *batch), []
-    for start, stop in spans(len(masks), max(1, _MOST_TIES // len(errors))):
-        partitions, tied, s = list_ties(layout, masks[start:stop])
+) -> Tally:
+    (layout, errors), laws = distinct, []
+    size = min(max(1, _MOST_TIES // len(errors)), fitting_partitions(L))
+    for start in range(*batch, size):
+        masks = read_packed(reader, start, min(start + size, batch[1]))
+        partitions, tied, s = list_ties(layout, masks)
         laws.append(CellLaw.count(L, l, errors[tied], s, np.bincount(partitions)[partitions]))
-    return add_laws(*laws)
+    return Tally(add_laws(*laws), int(errors.min()))
 
 
-def plan_shared_ties(rows: BitRows, partitions: Partitions) -> Lazy[CellLaw]:
+def plan_shared_ties(rows: BitRows, partitions: Partitions) -> Lazy[Tally]:
     """The law of the `random` learner, with each partition shared equally among its minimisers."""
     L, D, [l] = rows.n_bits, rows.n_rows, partitions.train_sizes
     check_memory(2 * rows.packed_bytes + 4 * LANES * D, f"Sharing ties in a {L:,} x {D:,} matrix")
     distinct, masks = task(_distinct, rows.reader, D), partitions.bits.reader
     batches = spans(len(partitions), batch_size(rows, partitions.bits))
-    return reduce_tree(add_laws, [task(_share_ties, distinct, masks, b, L, l) for b in batches])
+    return reduce_tree(add_tallies, [task(_share_ties, distinct, masks, b, L, l) for b in batches])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dscomb.data.checkpoint import in_drafts
 from dscomb.data.rows import BitRows, read_block
 from dscomb.data.tasks import task
 from dscomb.kernels.atlas import Atlas, survey
@@ -17,9 +18,10 @@ from dscomb.kernels.flip_subsets import (
 )
 from dscomb.kernels.flips import Flips, walk
 from dscomb.kernels.jit import Integers
-from dscomb.methods.graph_parts import MAX_SLICES, GraphPlan, Links, Numbers, Vertices
+from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices, are_first
 
 _SLICE_ROWS = 2**17
+_MOST_SLICES = 2**8
 
 
 class _Surveyed(NamedTuple):
@@ -48,10 +50,6 @@ def _twins(*slices: tuple[Numbers, Numbers]) -> Numbers:
 
 def _vertices(surveyed: _Surveyed, twins: Numbers, n_columns: int) -> Vertices:
     return Vertices.merge(surveyed.atlas.errors, twins, surveyed.columns, n_columns)
-
-
-def _is_first(twins: Numbers) -> Flags:
-    return np.asarray(twins == np.arange(len(twins)))
 
 
 def _link(
@@ -83,11 +81,13 @@ def _of_vertices(is_first: Flags, *slices: Numbers) -> Numbers:
 
 def plan_from_flips(rows: BitRows) -> GraphPlan:
     surveyed = task(_survey, task(read_block, rows.rereader, 0, rows.n_rows))
-    n_slices = min(-(-rows.n_rows // min(_SLICE_ROWS, rows.row_limit)), MAX_SLICES)
+    n_slices = min(-(-rows.n_rows // min(_SLICE_ROWS, rows.row_limit)), _MOST_SLICES)
     related = [task(_relate, surveyed, index, n_slices) for index in range(n_slices)]
+    related = in_drafts(related, "relations", rows)
     twins = task(_twins, *related)
-    vertices, is_first = task(_vertices, surveyed, twins, rows.n_rows), task(_is_first, twins)
+    vertices, is_first = task(_vertices, surveyed, twins, rows.n_rows), task(are_first, twins)
     links = task(_link, surveyed, vertices, is_first, *related)
     roots = task(_roots, surveyed, is_first, links)
     slices = [task(_inferiority, surveyed, roots, index, n_slices) for index in range(n_slices)]
+    slices = in_drafts(slices, "roots", rows)
     return GraphPlan(vertices, links, task(_of_vertices, is_first, *slices))

@@ -7,7 +7,7 @@ from dscomb._version import __version__
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.memory import check_memory
 from dscomb.data.rows import BitRows
-from dscomb.data.tasks import compute, task
+from dscomb.data.tasks import compute, session, task
 from dscomb.methods.flips_graph import plan_from_flips
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
 from dscomb.methods.packed_graph import plan_from_words
@@ -63,7 +63,8 @@ def sc_graph(errors: ErrorMatrix) -> xr.Dataset:
     >>> sc_graph(chain).inferiority.values
     array([0, 1, 2])
     """
-    plan = plan_graph(as_matrix(errors).bits)
-    [graph] = compute([task(_describe, plan.vertices, plan.links, plan.inferiority)], "SC-graph")
+    rows = as_matrix(errors).bits
+    with session():
+        [graph] = compute([task(_describe, *plan_graph(rows))], "SC-graph")
     labels = errors.classifiers.to_flat_index()[graph["column"].to_numpy()]
     return graph.assign_coords(classifier=labels.to_numpy())

@@ -10,7 +10,10 @@ from dscomb.kernels.jit import Integers
 
 Numbers = NDArray[np.int32]  # enough for the limits on objects and classifiers
 
-MAX_SLICES = 64  # tasks that share one step, unless memory asks for more
+
+def are_first(twins: Integers) -> NDArray[np.bool_]:
+    """Which rows are the first of their kind, given for each the first one that equals it."""
+    return np.asarray(twins == np.arange(len(twins)))
 
 
 class Vertices(NamedTuple):
@@ -27,13 +30,9 @@ class Vertices(NamedTuple):
         """From rows that each stand for the columns from theirs to the next row's, and for each
         row the first one that equals it.
         """
-        firsts = np.flatnonzero(twins == np.arange(len(twins)))
+        firsts = np.flatnonzero(are_first(twins))
         copies = np.bincount(twins, np.diff(columns, append=n_columns))
         return cls(*(values[firsts].astype(np.int32) for values in (errors, columns, copies)))
-
-    @property
-    def fewest_errors(self) -> int:
-        return int(self.errors.min())
 
 
 class Links(NamedTuple):

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dscomb.data.checkpoint import in_drafts
 from dscomb.data.memory import budget, task_bytes
 from dscomb.data.rows import BitRows, Reader, Span, read_packed
-from dscomb.data.tasks import task
+from dscomb.data.tasks import constant, task
 from dscomb.kernels.bits import count_ones, merge_equal, n_words
 from dscomb.kernels.jit import Integers, Words
 from dscomb.kernels.subsets import Queries, Stack, any_below, find_edges, intersect_below, stack
 from dscomb.methods.candidates import sort_by_errors
-from dscomb.methods.graph_parts import MAX_SLICES, GraphPlan, Links, Numbers, Vertices
+from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices, are_first
 
-_SLICE_PAIRS = 2**28
+_SLICE_PAIRS, _LONG_SLICE_PAIRS = 2**28, 2**34  # the latter take about a second
+_WANTED_SLICES, _MOST_SLICES = 64, 2**14
 _SLICE_ROWS = 2**11  # at least: each slice lays out for itself what may lie below it
 _RUN_COPIES = 6  # in a task: two runs, one again in lanes and one as cores, and what reading takes
 _SKETCH_WORDS = 64
@@ -62,7 +64,7 @@ def _join(*summaries: _Summary) -> _Summary:
 
 def _suspects(summary: _Summary) -> Integers:
     """The columns that are the first of their kind in a run, and share their fingerprint."""
-    firsts = np.flatnonzero(summary.twins == np.arange(len(summary.twins)))
+    firsts = np.flatnonzero(are_first(summary.twins))
     _, kinds, counts = np.unique(
         summary.fingerprints[firsts], return_inverse=True, return_counts=True
     )
@@ -165,16 +167,20 @@ def plan_from_words(rows: BitRows) -> GraphPlan:
     runs = rows.runs(task_bytes() // _RUN_COPIES)
     n_sampled = min(_SKETCH_WORDS, W // 4, budget() // (64 * D)) if len(runs) > 1 else 0
     sample = np.arange(n_sampled) * W // max(n_sampled, 1)
-    summary = task(_join, *(task(_summarise, reader, run, sample) for run in runs))
-    suspects = task(_suspects, summary)
-    twins = [task(_find_twins, reader, runs, i, summary, suspects) for i in range(len(runs))]
-    vertices = task(_vertices, summary, *(twins if len(runs) > 1 else []))
+    summaries = [task(_summarise, reader, run, sample) for run in runs]
+    summary = task(_join, *in_drafts(summaries, "summary", rows, runs, n_sampled))
+    suspects, all_runs = task(_suspects, summary), constant(runs)
+    twins = [task(_find_twins, reader, all_runs, i, summary, suspects) for i in range(len(runs))]
+    twins = in_drafts(twins, "twins", rows, runs) if len(runs) > 1 else []
+    vertices = task(_vertices, summary, *twins)
 
-    n_slices = min(D * D // _SLICE_PAIRS, D // _SLICE_ROWS, MAX_SLICES)
-    n_parts = max(1, n_slices // len(runs))
+    wanted = max(min(D * D // _SLICE_PAIRS, _WANTED_SLICES), D * D // _LONG_SLICE_PAIRS)
+    n_parts = max(1, min(wanted, D // _SLICE_ROWS, _MOST_SLICES) // len(runs))
     pieces = [_Slice(run, part, n_parts) for run in range(len(runs)) for part in range(n_parts)]
-    shelves = task(_shelve, runs, summary, vertices)
-    links = task(Links.join, vertices, *(task(_edges, reader, shelves, p) for p in pieces))
-    roots = task(_shelve, runs, summary, vertices, links)
-    slices = [task(_inferiority, reader, shelves, roots, p, rows.n_bits) for p in pieces]
-    return GraphPlan(vertices, links, task(_scatter, *slices))
+    shelves = task(_shelve, all_runs, summary, vertices)
+    edges = [task(_edges, reader, shelves, piece) for piece in pieces]
+    links = task(Links.join, vertices, *in_drafts(edges, "edges", rows, runs, n_parts))
+    roots = task(_shelve, all_runs, summary, vertices, links)
+    slices = [task(_inferiority, reader, shelves, roots, piece, rows.n_bits) for piece in pieces]
+    inferiority = task(_scatter, *in_drafts(slices, "inferiority", rows, runs, n_parts))
+    return GraphPlan(vertices, links, inferiority)

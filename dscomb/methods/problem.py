@@ -1,24 +1,16 @@
-"""One matrix with one way to split it, and the graph that leads to each approach's law."""
+"""One matrix with one way to split it, from a call's arguments."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dscomb.data.arguments import MAX_PARTITIONS, train_count, whole_number
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.partitions import Partitions, TrainSize
-from dscomb.data.tasks import Lazy, task
 from dscomb.methods.bounds import BOUNDS
-from dscomb.methods.enumeration import all_partitions, plan_shared_ties
-from dscomb.methods.graph import plan_graph
-from dscomb.methods.graph_parts import GraphPlan, Vertices
-from dscomb.methods.sampled import Tally, plan_tally
 from dscomb.methods.selection import LEARNERS, Learner
 from dscomb.methods.tiling import partition_cells
-from dscomb.results.grid import Outline
-from dscomb.results.law import Law
 
 Errors = ErrorMatrix | Mapping[str, ErrorMatrix]
 
@@ -36,14 +28,6 @@ def choices(given: Any, name: str, allowed: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _outline(L: int, l: int, D: int, found: Tally | Vertices) -> Outline:
-    return Outline(L, l, D, found.fewest_errors)
-
-
-def _law(tally: Tally) -> Law:
-    return tally.law
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     errors: ErrorMatrix
@@ -51,14 +35,6 @@ class Problem:
     partitions: Partitions
     learner: Learner
     seed: int
-
-    @cached_property
-    def _graph(self) -> GraphPlan:
-        return plan_graph(self.errors.bits)
-
-    @cached_property
-    def _tally(self) -> Lazy[Tally]:
-        return plan_tally(self.errors.bits, self.partitions, self.learner, self.seed)
 
     def cells(self, approach: str) -> float:
         """Roughly how much work an approach is; a core does about 2**40 cells a second."""
@@ -69,22 +45,17 @@ class Problem:
             return math.inf  # nearly always long
         return partition_cells(rows) * len(self.partitions)
 
-    def outline(self, approach: str) -> Lazy[Outline]:
-        """As a by-product of one of the approaches, which spares a pass over the matrix."""
-        L, D = self.errors.shape
-        found: Lazy[Tally | Vertices] = self._graph.vertices if approach in BOUNDS else self._tally
-        return task(_outline, L, self.train_size, D, found)
-
-    def law(self, approach: str) -> Lazy[Law]:
-        rows, L = self.errors.bits, self.errors.shape[0]
+    def subject(self, approach: str) -> list[Any]:
+        """All that an approach's law depends on."""
+        common = [self.errors.bits, approach, self.train_size]
         if approach in BOUNDS:
-            return BOUNDS[approach][1](L, self.train_size, self._graph)
-        if approach == "mc":
-            return task(_law, self._tally)
-        every = all_partitions(rows, self.train_size)
-        if self.learner == "random":
-            return plan_shared_ties(rows, every)
-        return task(_law, plan_tally(rows, every, self.learner, self.seed))
+            return common
+        sample = [self.partitions.bits, len(self.partitions), self.seed] if approach == "mc" else []
+        return [*common, self.learner, *sample]
+
+    def with_partitions(self, count: int) -> "Problem":
+        drawn = Partitions.random(self.errors.shape[0], self.train_size, count, seed=self.seed)
+        return replace(self, partitions=drawn)
 
 
 def as_partitions(given: int | Partitions, name: str, L: int, l: int, seed: int) -> Partitions:

@@ -1,14 +1,18 @@
 """`estimate`, `exact` and `bound`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import xarray as xr
 
+from dscomb.data.checkpoint import resume
 from dscomb.data.partitions import Partitions, TrainSize
+from dscomb.data.places import PathLike
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.precision import check_precision, solve_precisely
 from dscomb.methods.problem import Errors, choices, pose
 from dscomb.methods.selection import Learner
-from dscomb.methods.solving import solve
+from dscomb.methods.solving import ask, solve
 from dscomb.results.grid import Numbers
 
 
@@ -21,6 +25,8 @@ def estimate(
     eps: Numbers = None,
     eta: Numbers = None,
     seed: int = 0,
+    precision: float | None = None,
+    checkpoint: PathLike | None = None,
 ) -> xr.Dataset:
     """Estimate overfitting by Monte-Carlo, with 95% intervals.
 
@@ -45,6 +51,12 @@ def estimate(
         Probabilities for ``epsilon``; by default 0.01, 0.05, 0.1 and 0.5.
     seed : int
         Fixes the random partitions and the ties of the ``"random"`` learner.
+    precision : float, optional
+        Go on drawing partitions until ``Q_high - Q_low`` is at most this, for every ``eps``.
+        `partitions` is then the least number to draw. The intervals allow for the stopping.
+    checkpoint : folder or ``s3://`` URL, optional
+        Finished work is saved there, and found again by any call that needs it: the same one after
+        a crash, or one with more partitions. The result is identical with or without.
 
     Returns
     -------
@@ -62,7 +74,13 @@ def estimate(
     True
     """
     problems = pose(errors, train_size, partitions=partitions, learner=learner, seed=seed)
-    return solve(problems, ["mc"], eps, eta).dataset
+    if precision is None:
+        work = partial(solve, problems, ["mc"], ask(eps, eta))
+    else:
+        work = partial(
+            solve_precisely, problems, check_precision(precision, partitions), ask(eps, eta)
+        )
+    return resume(work, checkpoint).dataset
 
 
 def exact(
@@ -85,7 +103,8 @@ def exact(
     >>> exact(errors, eps=0.5).Q.item() == 5 / 6
     True
     """
-    return solve(pose(errors, train_size, learner=learner), ["exact"], eps, eta).dataset
+    problems = pose(errors, train_size, learner=learner)
+    return resume(partial(solve, problems, ["exact"], ask(eps, eta)), None).dataset
 
 
 def bound(
@@ -96,6 +115,7 @@ def bound(
     eps: Numbers = None,
     eta: Numbers = None,
     by_layer: bool = False,
+    checkpoint: PathLike | None = None,
 ) -> xr.Dataset:
     """Bound overfitting from above, with proof (Vorontsov et al., 2011).
 
@@ -118,4 +138,5 @@ def bound(
     array([0.667, 0.5  ])
     """
     methods = choices(method, "method", BOUNDS)
-    return solve(pose(errors, train_size), methods, eps, eta, by_layer=by_layer).dataset
+    work = partial(solve, pose(errors, train_size), methods, ask(eps, eta, by_layer))
+    return resume(work, checkpoint).dataset

@@ -1,35 +1,43 @@
-"""From problems to measures, in two graphs: all laws, and then all sums over them."""
+"""From problems to the labelled result: first all laws, and then all sums over them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import xarray as xr
 
-from dscomb.data.tasks import Lazy, compute
+from dscomb.data.tasks import Lazy
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.laws import Laws, Pair
 from dscomb.methods.problem import KINDS, Problem
 from dscomb.results.dataset import build_dataset
-from dscomb.results.grid import Grid, Numbers, default_eps, parse_eps, parse_eta
+from dscomb.results.grid import Eps, Grid, Numbers, default_eps, parse_eps, parse_eta
+from dscomb.results.intervals import RISK
 from dscomb.results.law import Measures
-from dscomb.results.measures import plan_measures
 
-_LIGHT_CELLS = 2**33  # a few milliseconds
+
+class Question(NamedTuple):
+    """What is asked of each law."""
+
+    eps: Eps | None  # None for the default
+    eta: tuple[float, ...]
+    by_layer: bool = False
+    risk: float = RISK
 
 
 class Solution(NamedTuple):
     dataset: xr.Dataset
     grid: Grid
-    extras: list[Any]
+    laws: Laws
 
 
-def _compute(plans: Mapping[Any, Lazy[Any]], stage: str, is_light: bool) -> dict[Any, Any]:
-    return dict(zip(plans, compute(list(plans.values()), stage, is_light=is_light), strict=True))
+def ask(eps: Numbers, eta: Numbers, by_layer: bool = False) -> Question:
+    return Question(None if eps is None else parse_eps(eps), parse_eta(eta), bool(by_layer))
 
 
 def _label(
     problems: Mapping[str, Problem],
     approaches: Sequence[str],
-    measures: Mapping[tuple[Problem, str], Measures],
+    measures: Mapping[Pair, Measures],
     grid: Grid,
 ) -> xr.Dataset:
     each = list(problems.values())
@@ -52,47 +60,20 @@ def _label(
     return build_dataset(table, grid, by_dataset, by_approach, settings)
 
 
-class Laws:
-    """Each approach's law for each problem, and further values that share their graph."""
-
-    def __init__(
-        self,
-        problems: Sequence[Problem],
-        approaches: Sequence[str],
-        extras: Sequence[Lazy[Any]] = (),
-    ) -> None:
-        pairs = [(problem, name) for problem in problems for name in approaches]
-        self._is_light = sum(problem.cells(name) for problem, name in pairs) < _LIGHT_CELLS
-        plans: dict[Any, Lazy[Any]] = {
-            (problem, name): problem.law(name) for problem, name in pairs
-        }
-        self._laws = _compute(plans | dict(enumerate(extras)), "Counting errors", self._is_light)
-        self.extras = [self._laws.pop(index) for index in range(len(extras))]
-
-    def measure(
-        self, grid: Grid, *, by_layer: bool = False, with_intervals: bool = False
-    ) -> dict[tuple[Problem, str], Measures]:
-        sums = {
-            (problem, name): plan_measures(law, grid, by_layer, with_intervals and name == "mc")
-            for (problem, name), law in self._laws.items()
-        }
-        return _compute(sums, "Summing tails", self._is_light)
-
-
 def solve(
     problems: Mapping[str, Problem],
     approaches: Sequence[str],
-    eps: Numbers,
-    eta: Numbers,
+    question: Question,
     *,
-    by_layer: bool = False,
     extras: Sequence[Lazy[Any]] = (),
+    earlier: Laws | None = None,
 ) -> Solution:
-    """Apply each approach to each problem, on one grid, and compute the `extras` along the way."""
-    thresholds, etas = None if eps is None else parse_eps(eps), parse_eta(eta)
-    each = list(problems.values())
-    outlines = [problem.outline(approaches[0]) for problem in each if thresholds is None]
-    laws = Laws(each, approaches, [*extras, *outlines])
-    grid = Grid(thresholds or default_eps(*laws.extras[len(extras) :]), etas)
-    measures = laws.measure(grid, by_layer=by_layer, with_intervals=True)
-    return Solution(_label(problems, approaches, measures, grid), grid, laws.extras[: len(extras)])
+    """Apply each approach to each problem, on one grid, and compute the `extras` along the way.
+
+    `earlier` has the same problems with fewer partitions.
+    """
+    laws = Laws(list(problems.values()), approaches, earlier=earlier)
+    laws.count(extras)
+    grid = Grid(question.eps or default_eps(*laws.outlines()), question.eta)
+    measures = laws.measure(grid, question.by_layer, question.risk)
+    return Solution(_label(problems, approaches, measures, grid), grid, laws)

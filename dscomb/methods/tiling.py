@@ -8,20 +8,21 @@ from dscomb.kernels.bits import n_words
 from dscomb.kernels.lanes import BIT_LANES
 
 # Work is counted in cells, of which a core does about 2**40 a second.
-_LEAST_CELLS, _MOST_CELLS = 2**35, 2**43  # in a tile
+_LEAST_CELLS, _MOST_CELLS = 2**35, 2**40  # in a tile, which is what a killed run loses
 _WANTED_TILES = 32
 _PARTITION_CELLS = 2**16  # tallying a partition
 _FLIP_CELLS = 16
 _MAKING_ROWS = 64  # making a partition costs as much as counting this many classifiers on it
 _READING_PARTITIONS = 32  # reading a classifier, as much as counting it on this many
 
-_BATCH_ROWS = 2**19
+_STREAMED_ROWS = 2**14  # partitions that hide the preparing of a run
+_STREAMED_RUN_BYTES = 2**25
+_MOST_STRETCHES = 2**15  # a batch is never split between graphs
 _RUN_COPIES = 8  # a task's memory, in runs: one grows up to sixfold as it is prepared
 _SHARED_RUNS = 32  # the budget, in runs that all tasks share
 _MOST_RUN_BYTES = 2**27  # keeps the counts along flips far within 32 bits
 _PICK_BITS = 1024  # what a task keeps about a partition, besides its mask
 _CACHE_BYTES = 2**22
-MAX_TILES = 10**6  # the whole graph is built in the client's memory
 
 
 class Tiling(NamedTuple):
@@ -32,6 +33,11 @@ class Tiling(NamedTuple):
     runs: list[Span]
     batch: int  # partitions in a tile
     stretch: int | None  # runs in a tile; None if all are shared
+
+    def n_tiles(self, n_partitions: int) -> int:
+        return -(-n_partitions // self.batch) * -(
+            -len(self.runs) // (self.stretch or len(self.runs))
+        )
 
 
 def _counting_cells(rows: BitRows) -> int:
@@ -55,7 +61,7 @@ def _tile_cells(total: int) -> int:
 
 
 def _whole_blocks(n_partitions: int) -> int:
-    return max(min(n_partitions, _BATCH_ROWS) // BIT_LANES, 1) * BIT_LANES
+    return max(n_partitions // BIT_LANES, 1) * BIT_LANES
 
 
 def fitting_partitions(n_objects: int, n_bytes: int = _CACHE_BYTES) -> int:
@@ -70,30 +76,25 @@ def batch_size(rows: BitRows, masks: BitRows) -> int:
 
 
 def _streaming(rows: BitRows, masks: BitRows) -> Tiling:
-    runs = rows.runs(min(task_bytes() // _RUN_COPIES, _MOST_RUN_BYTES))
-    batch = min(fitting_partitions(rows.n_bits, task_bytes() // 2), masks.row_limit)
+    runs = rows.runs(min(task_bytes() // _RUN_COPIES, _STREAMED_RUN_BYTES))
+    batch = min(fitting_partitions(rows.n_bits, task_bytes() // 2), _STREAMED_ROWS, masks.row_limit)
     total = _counting_cells(rows) * max(masks.n_rows, _READING_PARTITIONS)
     wanted = total * batch // masks.n_rows // _tile_cells(total)
     # Each stretch makes its partitions anew, so it should be much more work than that.
     most = _counting_cells(rows) // (8 * _making_cells(rows.n_bits))
-    return Tiling(runs, batch, -(-len(runs) // max(min(wanted, most), 1)))
+    return Tiling(runs, batch, -(-len(runs) // max(min(wanted, most, _MOST_STRETCHES), 1)))
 
 
 def choose_tiling(rows: BitRows, masks: BitRows) -> Tiling:
-    """Tiles for these classifiers and partitions, unless they are too many or cannot fit."""
+    """Tiles for these classifiers and partitions, unless they cannot fit."""
     N, runs = masks.n_rows, rows.runs(min(budget() // _SHARED_RUNS, _MOST_RUN_BYTES))
     tiling = Tiling(runs, batch_size(rows, masks), None)
     fits = len(runs) == 1 or rows.n_bytes <= budget() // _RUN_COPIES
     if not fits or tiling.batch * len(runs) >= N:
         tiling = _streaming(rows, masks)
-    n_tiles = -(-N // tiling.batch) * -(-len(tiling.runs) // (tiling.stretch or len(runs)))
     work = f"{N:,} partitions of a {rows.n_bits:,} x {rows.n_rows:,} matrix"
-    if n_tiles > MAX_TILES:
-        raise ValueError(
-            f"{work} make {n_tiles:,} tasks, above the limit of {MAX_TILES:,} for one call. Use "
-            "fewer partitions."
-        )
     # Whatever the budget, a tile needs one block of partitions, upright and on its side.
-    n_running, least = min(n_tiles, n_threads()), (min(N, BIT_LANES) + BIT_LANES) * rows.n_bits // 8
+    n_running = min(tiling.n_tiles(N), n_threads())
+    least = (min(N, BIT_LANES) + BIT_LANES) * rows.n_bits // 8
     check_memory(n_running * least, f"Running {work} on {n_running} threads")
     return tiling

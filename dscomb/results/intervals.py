@@ -1,4 +1,7 @@
-"""95% intervals for the measures of a sampled law, whose partitions count as independent draws."""
+"""Intervals for the measures of a sampled law, whose partitions count as independent draws.
+
+An interval's `risk` is the chance that it misses, half of it on each side.
+"""
 
 import bisect
 import math
@@ -13,46 +16,54 @@ from dscomb.kernels.jit import Integers
 from dscomb.results.cell_law import CellMarginal
 from dscomb.results.law import Measures, Statistic
 
-Limit = Callable[[int, int], float]
+Limit = Callable[[int, int, float], float]
 
-_EACH_SIDE = 0.025
+RISK = 0.05
 
 
 @lru_cache(maxsize=2**14)
-def _low(hits: int, n: int) -> float:
+def _low(hits: int, n: int, risk: float) -> float:
     """Clopper and Pearson's lower limit for a probability."""
-    return float(betaincinv(hits, n - hits + 1, _EACH_SIDE)) if hits else 0.0
+    return float(betaincinv(hits, n - hits + 1, risk / 2)) if hits else 0.0
 
 
 @lru_cache(maxsize=2**14)
-def _high(hits: int, n: int) -> float:
-    return 1 - _low(n - hits, n)
+def _high(hits: int, n: int, risk: float) -> float:
+    return 1 - _low(n - hits, n, risk)
+
+
+def width(share: float, n: int, risk: float) -> float:
+    """Of the interval for a probability, when about this share of n draws are hits."""
+    hits = round(share * n)
+    return _high(hits, n, risk) - _low(hits, n, risk)
 
 
 _LIMITS: dict[str, Limit] = {"low": _low, "high": _high}
 
 
 @lru_cache(maxsize=2**10)
-def _fewest_hits(limit: Limit, n: int, eta: float) -> int:
+def _fewest_hits(limit: Limit, n: int, eta: float, risk: float) -> int:
     """The fewest hits of n whose limit is above `eta`; n + 1 if there are none."""
-    return bisect.bisect_right(range(n + 1), eta, key=lambda hits: limit(hits, n))
+    return bisect.bisect_right(range(n + 1), eta, key=lambda hits: limit(hits, n, risk))
 
 
-def _quantile_limit(marginal: CellMarginal, limit: Limit, eta: float) -> float:
+def _quantile_limit(marginal: CellMarginal, limit: Limit, eta: float, risk: float) -> float:
     """The largest value whose tail can exceed `eta`, going by this limit of the tail's interval."""
-    fewest = _fewest_hits(limit, int(marginal.counts_above[0]), eta)
+    fewest = _fewest_hits(limit, int(marginal.counts_above[0]), eta, risk)
     if fewest == 0:
         return 1.0
     index = int(np.count_nonzero(marginal.counts_above >= fewest)) - 1
     return marginal.level(index) if index >= 0 else -1.0
 
 
-def _mean_interval(marginal: CellMarginal, statistic: Statistic, name: str) -> Measures:
+def _mean_interval(
+    marginal: CellMarginal, statistic: Statistic, name: str, risk: float
+) -> Measures:
     n = int(marginal.counts_above[0])
     mean = float((marginal.shares * marginal.values).sum())
     scatter = float((marginal.shares * (marginal.values - mean) ** 2).sum())
     error = math.sqrt(scatter / (n - 1)) if n > 1 else math.nan
-    margin = stdtrit(n - 1, 1 - _EACH_SIDE) * error if n > 1 else math.inf
+    margin = stdtrit(n - 1, 1 - risk / 2) * error if n > 1 else math.inf
     return {
         f"{name}_se": error,
         f"{name}_low": max(mean - margin, float(statistic.least)),
@@ -64,6 +75,7 @@ def intervals(
     marginals: Mapping[Statistic, CellMarginal],
     indices: Mapping[Statistic, Integers],
     etas: tuple[float, ...],
+    risk: float,
 ) -> Measures:
     """The `indices` are the levels of each marginal at which Q and R are taken."""
     found: Measures = {}
@@ -74,10 +86,12 @@ def intervals(
         marginal = marginals[statistic]
         n = int(marginal.counts_above[0])
         counts = marginal.counts_above[indices[statistic]].tolist()
-        found |= _mean_interval(marginal, statistic, mean)
+        found |= _mean_interval(marginal, statistic, mean, risk)
         for side, limit in _LIMITS.items():
-            found[f"{tail}_{side}"] = np.fromiter(map(limit, counts, repeat(n)), float)
+            found[f"{tail}_{side}"] = np.fromiter(
+                map(limit, counts, repeat(n), repeat(risk)), float
+            )
             if statistic is Statistic.OVERFITTING:
-                limits = [_quantile_limit(marginal, limit, eta) for eta in etas]
+                limits = [_quantile_limit(marginal, limit, eta, risk) for eta in etas]
                 found[f"epsilon_{side}"] = np.array(limits)
     return found

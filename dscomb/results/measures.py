@@ -1,11 +1,13 @@
 """Q, R, CCV, EOF and epsilon(eta), for any law. No method has formulas of its own for them."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dscomb.data.checkpoint import NO_RECORDS, Records
 from dscomb.data.tasks import Lazy, constant, spans, task
 from dscomb.kernels.jit import Floats, Integers
 from dscomb.results.cell_law import CellMarginal
@@ -15,6 +17,7 @@ from dscomb.results.law import Law, Marginal, Measures, Ratio, Statistic
 from dscomb.results.term_law import TermLaw
 
 Marginals = Mapping[Statistic, Marginal]
+Step = Callable[..., Any]  # takes a function and its arguments
 
 # A mass this close to a probability is taken to equal it: P = 1/2 exactly is common, by symmetry.
 _TIE = 1e-12
@@ -36,8 +39,8 @@ def _tails(marginals: Marginals, statistic: Statistic, thresholds: tuple[Ratio, 
     return _Tails(indices, *marginals[statistic].tails(indices))
 
 
-def _join_tails(*runs: _Tails) -> _Tails:
-    return runs[0] if len(runs) == 1 else _Tails(*map(np.concatenate, zip(*runs, strict=True)))
+def _join_tails(*runs: tuple[Any, ...]) -> _Tails:
+    return _Tails(*(runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))))
 
 
 def _quantile(marginals: Marginals, known: _Tails, eta: float) -> float:
@@ -67,34 +70,36 @@ def _collect(Q: _Tails, R: _Tails, ccv: float, eof: float, *epsilon: float) -> M
 
 
 def _intervals(
-    marginals: Mapping[Statistic, CellMarginal], Q: _Tails, R: _Tails, grid: Grid
+    marginals: Mapping[Statistic, CellMarginal], Q: _Tails, R: _Tails, grid: Grid, risk: float
 ) -> Measures:
     indices = {Statistic.OVERFITTING: Q.indices[1:], Statistic.TEST_ERROR: R.indices[1:]}
-    return intervals(marginals, indices, grid.eta)
+    return intervals(marginals, indices, grid.eta, risk)
 
 
 def _merge(*parts: Measures) -> Measures:
     return {name: value for part in parts for name, value in part.items()}
 
 
-def _compose(
-    call: Callable[..., Any], law: Any, grid: Grid, n_runs: int, with_intervals: bool
-) -> Any:
-    """The measures of a law, with `call` either running each step or making it a task."""
+def _compose(call: Step, heavy: Step, law: Any, grid: Grid, n_runs: int, risk: float | None) -> Any:
+    """The measures of a law. `call` and `heavy` either run each step or make it a task."""
     marginals, thresholds = call(_marginals, law), (_WHOLE, *grid.eps.thresholds)
     runs = [thresholds[i:j] for i, j in spans(len(thresholds), -(-len(thresholds) // n_runs))]
     Q, R = (
-        call(_join_tails, *(call(_tails, marginals, statistic, run) for run in runs))
+        call(_join_tails, *(heavy(_tails, marginals, statistic, run) for run in runs))
         for statistic in (Statistic.OVERFITTING, Statistic.TEST_ERROR)
     )
-    ccv = call(_mean, marginals, Statistic.TEST_ERROR, R)
-    eof = call(_mean, marginals, Statistic.OVERFITTING, Q)
-    found = call(_collect, Q, R, ccv, eof, *(call(_quantile, marginals, Q, p) for p in grid.eta))
-    return call(_merge, found, call(_intervals, marginals, Q, R, grid)) if with_intervals else found
+    ccv = heavy(_mean, marginals, Statistic.TEST_ERROR, R)
+    eof = heavy(_mean, marginals, Statistic.OVERFITTING, Q)
+    found = call(_collect, Q, R, ccv, eof, *(heavy(_quantile, marginals, Q, p) for p in grid.eta))
+    return call(_merge, found, call(_intervals, marginals, Q, R, grid, risk)) if risk else found
 
 
-def _measure(law: Law, grid: Grid, with_intervals: bool) -> Measures:
-    measures: Measures = _compose(lambda step, *given: step(*given), law, grid, 1, with_intervals)
+def _now(step: Callable[..., Any], *given: Any) -> Any:
+    return step(*given)
+
+
+def _measure(law: Law, grid: Grid, risk: float | None) -> Measures:
+    measures: Measures = _compose(_now, _now, law, grid, 1, risk)
     return measures
 
 
@@ -107,18 +112,30 @@ def _add_layers(measures: Measures, *parts: tuple[Integers, Floats]) -> Measures
 
 
 def plan_measures(
-    law: Law, grid: Grid, by_layer: bool = False, with_intervals: bool = False
+    law: Law,
+    grid: Grid,
+    by_layer: bool = False,
+    risk: float | None = None,
+    steps: Records = NO_RECORDS,
 ) -> Lazy[Measures]:
-    """The measures and, on request, a bound's Q by layer or a sampled law's intervals.
+    """The measures and, on request, a bound's Q by layer, or intervals that miss at this `risk`.
 
-    A small law is one task. A large one has a task for each run of the grid and each search.
+    A small law is one task. A large one has a task for each run of the grid and each search, and
+    saves them in `steps`.
     """
     n_parts, whole = len(law.parts()), constant(law)  # parts are cut on workers: terms travel once
+    numbers = itertools.count()
+
+    def saved(step: Callable[..., Any], *given: Any) -> Lazy[Any]:
+        return steps.saved((n_parts, next(numbers)), task(step, *given))
+
     plan: Lazy[Measures]
     if n_parts == 1:
-        plan = task(_measure, whole, grid, with_intervals)
+        plan = task(_measure, whole, grid, risk)
     else:
-        plan = _compose(task, whole, grid, n_parts, with_intervals)
+        plan = _compose(task, saved, whole, grid, n_parts, risk)
     if by_layer:
-        plan = task(_add_layers, plan, *(task(_layer_sums, whole, i, grid) for i in range(n_parts)))
+        plan = task(
+            _add_layers, plan, *(saved(_layer_sums, whole, i, grid) for i in range(n_parts))
+        )
     return plan

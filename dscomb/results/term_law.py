@@ -82,6 +82,10 @@ class TermLaw:
         columns, counts = count_rows(errors, up, barred)
         return cls(L, l, np.stack([*columns, counts], axis=1, dtype=np.int32))
 
+    @property
+    def fewest_errors(self) -> int:
+        return int(self.terms[0, 0])
+
     def marginals(self) -> Mapping[Statistic, TermMarginal]:
         L, l = self.n_objects, self.train_size
         blocks = into_blocks(self.terms, L, l)

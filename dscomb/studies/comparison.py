@@ -1,22 +1,26 @@
 """`compare`: what the train sample alone says, beside what the whole sample says."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
 from dscomb.data.arguments import whole_number
+from dscomb.data.checkpoint import drafts, in_drafts, records, resume
 from dscomb.data.memory import budget
 from dscomb.data.partitions import Partitions, TrainSize
-from dscomb.data.tasks import compute, spans, task
+from dscomb.data.places import PathLike
+from dscomb.data.tasks import Lazy, compute, round_tiles, spans, task
 from dscomb.kernels.bits import unpack
 from dscomb.kernels.jit import Floats
+from dscomb.methods.laws import Laws
+from dscomb.methods.picking import Boiler, Picker, Tile
 from dscomb.methods.problem import KINDS, Errors, Problem, as_partitions, choices, pose
-from dscomb.methods.sampled import Tile, plan_picks
 from dscomb.methods.selection import Job
-from dscomb.methods.solving import Laws, solve
+from dscomb.methods.solving import Question, ask, solve
 from dscomb.results.dataset import MEASURES
 from dscomb.results.grid import Grid, Numbers
 from dscomb.results.law import Measures, Statistic
@@ -24,6 +28,7 @@ from dscomb.results.law import Measures, Statistic
 DEFAULT_METHODS = ("mc", "vc", "uc", "sc")
 MAX_DRAWS = 10_000
 _OBJECT_BYTES = 24  # in a draw: its mask, its position and its label
+_DRAW_TILES = 16  # about; a large side takes rounds of its own
 _CLASSIFIER_BYTES = 200  # in the graphs and the laws of two sides
 
 _SIDES = {"observable": "from the draw's train rows", "hidden": "from the draw's test rows"}
@@ -58,11 +63,14 @@ def _measure_sides(
     """By draw, side and approach. The draws go in rounds, whose laws the budget can hold."""
     L, D = problem.errors.shape
     draw_bytes = _OBJECT_BYTES * L + _CLASSIFIER_BYTES * D + problem.errors.bits.n_bytes
+    size = min(budget() // 2 // draw_bytes, round_tiles() // _DRAW_TILES)
     found = []
-    for span in spans(len(drawn), max(1, budget() // 2 // draw_bytes)):
-        masks = unpack(compute([drawn.bits.block(*span)], "Drawing", is_light=True)[0], L)
+    for start, stop in spans(len(drawn), max(1, size)):
+        masks = unpack(compute([drawn.bits.block(start, stop)], "Drawing", is_light=True)[0], L)
         sides = [[_side(problem, mask, in_train) for in_train in (True, False)] for mask in masks]
-        measures = Laws([side for pair in sides for side in pair], approaches).measure(grid)
+        place = f" (draw {stop:,} of {len(drawn):,})"
+        laws = Laws([side for pair in sides for side in pair], approaches, place, for_one_grid=True)
+        measures = laws.measure(grid)
         found += [
             [[measures[side, name] for name in approaches] for side in pair] for pair in sides
         ]
@@ -85,6 +93,54 @@ def _join(*batches: Floats) -> Floats:
     return np.concatenate(batches)
 
 
+def _plan_outcomes(problem: Problem, drawn: Partitions) -> Lazy[Floats]:
+    picker, boiler = (
+        Picker(problem.errors.bits, drawn, problem.learner, problem.seed),
+        Boiler(_outcomes, _join),
+    )
+    subject = *picker.subject, len(drawn)
+    tiles, batches = drafts("draws", *subject), spans(len(drawn), picker.tiling.batch)
+    plans = [picker.plan(batch, boiler, tiles) for batch in batches]
+    plans = in_drafts(plans, "drawn", *subject, picker.tiling.batch)
+    return records("outcomes", *subject).saved((), task(_join, *plans))
+
+
+def _compare(
+    problems: Mapping[str, Problem],
+    drawn: Mapping[Problem, Partitions],
+    approaches: Sequence[str],
+    question: Question,
+) -> xr.Dataset:
+    outcomes = [_plan_outcomes(*pair) for pair in drawn.items()]
+    result, grid, laws = solve(problems, approaches, question, extras=outcomes)
+    deltas, shrinkage = np.array(laws.extras).transpose(2, 0, 1)
+    sides = [_measure_sides(*pair, approaches, grid) for pair in drawn.items()]
+
+    result.coords["draw"] = np.arange(deltas.shape[1])
+    for index, (side, origin) in enumerate(_SIDES.items()):
+        for measure in ("Q", "epsilon", "CCV", "EOF"):
+            dims, meaning = MEASURES[measure]
+            by_draw = [[[each[measure] for each in draw[index]] for draw in row] for row in sides]
+            values = np.swapaxes(by_draw, 1, 2)
+            attributes = {"long_name": f"{meaning}, {origin}"}
+            result[f"{side}_{measure}"] = ("dataset", "approach", "draw", *dims), values, attributes
+    for measure in ("epsilon", "EOF"):
+        predicted = result[f"observable_{measure}"] * xr.Variable(("dataset", "draw"), shrinkage)
+        result[f"predicted_{measure}"] = predicted.assign_attrs(
+            long_name=f"observable_{measure}, rescaled to the whole sample", kind="heuristic"
+        )
+    attributes = {
+        "long_name": "overfitting of the pessimistic learner on the draw",
+        "kind": "exact",
+    }
+    result["delta"] = ("dataset", "draw"), deltas, attributes
+    coverage = (result["predicted_epsilon"] >= result["delta"]).mean("draw")
+    result["coverage"] = coverage.assign_attrs(
+        long_name="share of the draws with delta at most predicted_epsilon", kind="estimate"
+    )
+    return result
+
+
 def compare(
     errors: Errors,
     *,
@@ -95,6 +151,7 @@ def compare(
     eps: Numbers = None,
     eta: Numbers = None,
     seed: int = 0,
+    checkpoint: PathLike | None = None,
 ) -> xr.Dataset:
     """Set the values that the train sample alone gives beside those of the whole sample.
 
@@ -129,39 +186,11 @@ def compare(
     """
     approaches = choices(DEFAULT_METHODS if methods is None else methods, "methods", KINDS)
     problems = pose(errors, train_size, partitions=partitions, draws=draws, seed=seed)
-    n_draws = len(draws) if isinstance(draws, Partitions) else draws
-    n_draws = whole_number(n_draws, "draws", 1, MAX_DRAWS)
-    drawn, outcomes = {}, []
+    whole_number(len(draws) if isinstance(draws, Partitions) else draws, "draws", 1, MAX_DRAWS)
+    drawn = {}
     for name, problem in problems.items():
         L = problem.errors.shape[0]
         drawn[problem] = as_partitions(draws, "draws", L, problem.train_size, problem.seed)
         _check_sides(name, drawn[problem])
-        batches = plan_picks(problem.errors.bits, drawn[problem], problem.learner, seed, _outcomes)
-        outcomes.append(task(_join, *batches))
-    result, grid, found = solve(problems, approaches, eps, eta, extras=outcomes)
-    deltas, shrinkage = np.array(found).transpose(2, 0, 1)
-    sides = [_measure_sides(*pair, approaches, grid) for pair in drawn.items()]
-
-    result.coords["draw"] = np.arange(n_draws)
-    for index, (side, origin) in enumerate(_SIDES.items()):
-        for measure in ("Q", "epsilon", "CCV", "EOF"):
-            dims, meaning = MEASURES[measure]
-            by_draw = [[[each[measure] for each in draw[index]] for draw in row] for row in sides]
-            values = np.swapaxes(by_draw, 1, 2)
-            attributes = {"long_name": f"{meaning}, {origin}"}
-            result[f"{side}_{measure}"] = ("dataset", "approach", "draw", *dims), values, attributes
-    for measure in ("epsilon", "EOF"):
-        predicted = result[f"observable_{measure}"] * xr.Variable(("dataset", "draw"), shrinkage)
-        result[f"predicted_{measure}"] = predicted.assign_attrs(
-            long_name=f"observable_{measure}, rescaled to the whole sample", kind="heuristic"
-        )
-    attributes = {
-        "long_name": "overfitting of the pessimistic learner on the draw",
-        "kind": "exact",
-    }
-    result["delta"] = ("dataset", "draw"), deltas, attributes
-    coverage = (result["predicted_epsilon"] >= result["delta"]).mean("draw")
-    result["coverage"] = coverage.assign_attrs(
-        long_name="share of the draws with delta at most predicted_epsilon", kind="estimate"
-    )
-    return result.assign_attrs(seed=str(seed))
+    work = partial(_compare, problems, drawn, approaches, ask(eps, eta))
+    return resume(work, checkpoint).assign_attrs(seed=str(seed))
