@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -81,19 +82,30 @@ def test_a_task_that_kills_its_workers_ends_in_a_plain_message():
         estimate(ErrorMatrix(MadeRows(die, 3, 10)))
 
 
-def test_a_lost_scheduler_ends_in_a_plain_message(matrix):
+@contextmanager
+def outside(role, *arguments, **options):
+    """A process of Dask's own command line."""
+    loopback = "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
+    command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments, *loopback]
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_lost_scheduler_ends_in_a_plain_message(matrix, tmp_path):
+    stages, file = [], str(tmp_path / "scheduler.json")
     with (
-        LocalCluster(n_workers=0, **LOOPBACK) as cluster,
-        Client(cluster.scheduler_address, timeout=1),
+        outside("scheduler", "--port", "0", "--scheduler-file", file) as scheduler,
+        Client(scheduler_file=file, timeout=2),
     ):
-        stages = []
 
-        def close_it(stage, done, total):
+        def kill_it(stage, done, total):
             stages.append(stage)
-            cluster.loop.call_later(0.3, cluster.scheduler.close)
-            cluster.loop.add_callback(lambda: None)
+            threading.Timer(0.3, scheduler.kill).start()
 
-        with dscomb.progress(close_it), pytest.raises(OSError, match="scheduler was lost"):
+        with dscomb.progress(kill_it), pytest.raises(OSError, match="scheduler was lost"):
             estimate(matrix)
     assert stages == ["Waiting for workers"]
 
@@ -109,23 +121,18 @@ def other_dscomb(folder, kind):
     return os.environ | {"PYTHONPATH": str(folder)}
 
 
-@contextmanager
-def outside_worker(address, folder, environment):
-    line = f"{address} --nthreads 1 --host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-nanny"
-    command = [sys.executable, "-m", "distributed.cli.dask_worker", *line.split()]
-    with subprocess.Popen(command, cwd=folder, env=environment) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
 @pytest.mark.parametrize(("kind", "has"), [("older", r"dscomb 0\.0\.7"), ("none", "no dscomb")])
 def test_a_worker_with_another_dscomb_does_no_work(tmp_path, matrix, kind, has):
     message = rf"Worker tcp://127\.0\.0\.1:\d+ has {has}.*client has {dscomb.__version__}"
     with (
         own_cluster(0) as client,
-        outside_worker(client.scheduler.address, tmp_path, other_dscomb(tmp_path, kind)),
+        outside(
+            "worker",
+            client.scheduler.address,
+            "--no-nanny",
+            cwd=tmp_path,
+            env=other_dscomb(tmp_path, kind),
+        ),
     ):
         assert not client.nthreads()  # so it joins a call that is under way
         with pytest.raises(OSError, match=message):
@@ -213,13 +220,15 @@ def wait_until_empty(cluster):
     pytest.fail(f"The scheduler still holds {len(cluster.scheduler.tasks)} tasks.")
 
 
-def test_a_huge_job_keeps_the_scheduler_small_and_leaves_nothing_there(cluster, matrix):
+def test_a_huge_job_keeps_the_scheduler_small_and_leaves_nothing_there(
+    cluster, short_rounds, matrix
+):
     sizes, totals = [], []
 
     def watch(stage, done, total):
         sizes.append(len(cluster.scheduler.tasks))
         totals.append(total)
-        if done == 1400:
+        if done == 150:
             raise KeyboardInterrupt
 
     drawn = Partitions.random(70, count=10**10).rechunk(100)
@@ -228,7 +237,7 @@ def test_a_huge_job_keeps_the_scheduler_small_and_leaves_nothing_there(cluster, 
             estimate(matrix, partitions=drawn)
         wait_until_empty(cluster)
     assert kept.traceback
-    assert max(sizes) < 1500
+    assert max(sizes) < 40
     assert min(totals) > 10**8
 
 
@@ -239,7 +248,7 @@ def test_rounds_give_the_same_result_and_send_a_matrix_once(
     expected, graphs, events, get = estimate(errors), [], [], Client.get
 
     def spy(client, nodes, *arguments, **options):
-        graphs.append([getattr(node, "value", None) for node in nodes.values()])
+        graphs.append([value for node in nodes.values() for value in node.args])
         return get(client, nodes, *arguments, **options)
 
     monkeypatch.setattr(Client, "get", spy)
@@ -247,8 +256,9 @@ def test_rounds_give_the_same_result_and_send_a_matrix_once(
         found = estimate(errors, partitions=Partitions.random(70).rechunk(150))
     xr.testing.assert_identical(found, expected)
     assert len(graphs) > 6
-    [reader] = errors["a"].bits.reader.arguments
-    assert sum(value is reader for graph in graphs for value in graph) == 1
+    words = errors["a"].bits.reader.arguments[0](0, 5)
+    arrays = [value for graph in graphs for value in graph if isinstance(value, np.ndarray)]
+    assert sum(np.shares_memory(array, words) for array in arrays) == 1
     counting = [(done, total) for stage, done, total in events if stage == events[0][0]]
     assert [done for done, _ in counting] == sorted(done for done, _ in counting)
     assert [done == total for done, total in counting].index(True) == len(counting) - 1

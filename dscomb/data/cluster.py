@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker, as_completed
 from distributed.client import FutureCancelledError
 from distributed.comm.core import CommClosedError
@@ -18,35 +17,9 @@ from dscomb.data.memory import Machine
 
 Check = Callable[[], object]  # raises an OSError on a worker that cannot reach some store
 
-# By a function of the standard library, which a process with any dscomb, or none, can run.
-_ASK_VERSION = pkgutil.resolve_name, "dscomb:__version__"
-
 
 class ClusterError(OSError):
     """The cluster cannot do the work."""
-
-
-def _expect_version(who: str, found: object, wanted: str) -> None:
-    if found != wanted:
-        has = f"has dscomb {found}" if isinstance(found, str) else f"has no dscomb ({found})"
-        raise ClusterError(
-            f"{who} {has}, and the client has {wanted}. Install the same version everywhere."
-        )
-
-
-class _Guarded:
-    """A task's function that no other version runs, even on a worker that joins later."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._version = function, dscomb.__version__
-
-    def __call__(self, *arguments: Any) -> Any:
-        _expect_version("A worker", dscomb.__version__, self._version)
-        return self._function(*arguments)
-
-
-def guarded_task(key: Any, function: Callable[..., Any], *arguments: Any) -> Task:
-    return Task(key, _Guarded(function), *arguments)
 
 
 async def _first_failure(checks: Collection[Check]) -> str | None:
@@ -82,14 +55,16 @@ class Cluster:
             return sum(self.client.nthreads().values())
 
     def _check_versions(self) -> None:
-        for address, found in self.client.run(*_ASK_VERSION, on_error="return").items():
-            if not isinstance(found, OSError):  # a worker that has just left does no harm
-                _expect_version(f"Worker {address}", found, dscomb.__version__)
-        try:
-            found = self.client.run_on_scheduler(*_ASK_VERSION)
-        except ImportError as error:
-            found = error
-        _expect_version("The scheduler", found, dscomb.__version__)  # it unpacks the graphs
+        # By a function of the standard library, which a worker with any dscomb, or none, can run.
+        versions = self.client.run(pkgutil.resolve_name, "dscomb:__version__", on_error="return")
+        for address, found in versions.items():
+            has_left = isinstance(found, OSError)
+            if not has_left and found != dscomb.__version__:
+                has = f"dscomb {found}" if isinstance(found, str) else f"no dscomb ({found})"
+                raise ClusterError(
+                    f"Worker {address} has {has}, and the client has {dscomb.__version__}. Install "
+                    "the same version on every worker."
+                ) from None
 
     def _check_stores(self, checks: Collection[Check]) -> None:
         if not checks:
@@ -133,21 +108,24 @@ class Cluster:
             with warnings.catch_warnings():
                 # It advises against repeating data, and a matrix travels only once.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                wanted = [list(keys), list(constants.values()), list(watched)]
-                results, copies, steps = self.client.get(nodes, wanted, sync=False)
-            self.shared.update(zip(constants, copies, strict=True))
-            steps = as_completed(steps, loop=self.client.loop)
+                wanted = [*keys, *constants.values(), *watched]
+                futures = dict(zip(wanted, self.client.get(nodes, wanted, sync=False), strict=True))
+            results, kept = [futures[key] for key in keys], set(keys)
+            self.shared.update({value: futures.pop(key) for value, key in constants.items()})
             try:
-                for step in steps:  # each is dropped once seen, to free its data
+                for step in as_completed([futures[key] for key in watched], loop=self.client.loop):
                     if step.status in ("error", "cancelled"):
                         break
                     finished(step.key)
+                    if step.key not in kept:
+                        futures.pop(step.key).release()  # frees its data
                 return list(self.client.gather(results))
+            except FutureCancelledError:
+                raise
             except Exception:
-                if self.client.status == "running":  # a worker that joined late may be the cause
-                    self._check_versions()
-                    self._check_stores(checks)
+                self._check_versions()  # a worker that joined late may be the cause
+                self._check_stores(checks)
                 raise
             finally:  # or a traceback would keep the work running
-                for future in [*results, *steps.futures]:
+                for future in futures.values():
                     future.release()

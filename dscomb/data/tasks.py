@@ -17,7 +17,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client
 
 from dscomb.data import memory
-from dscomb.data.cluster import Check, Cluster, guarded_task
+from dscomb.data.cluster import Check, Cluster
+from dscomb.data.sealing import sealed_task
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -93,6 +94,10 @@ class Stage:
     later: int = 0
 
 
+def _plain_task(key: Any, function: Any, *arguments: Any) -> Any:
+    return Task(key, function, *arguments) if function else DataNode(key, arguments[0])
+
+
 class _Graph:
     def __init__(self, cluster: Cluster | None) -> None:
         self.nodes: dict[Any, Any] = {}
@@ -100,7 +105,7 @@ class _Graph:
         self.constants: dict[Lazy[Any], Any] = {}
         self.checks: set[Check] = set()
         self._shared = cluster.shared if cluster else {}
-        self._task = guarded_task if cluster else Task
+        self._task = sealed_task if cluster else _plain_task
         self._keys: dict[Lazy[Any], Any] = {}
         self._layers: set[str] = set()
         self._run = uuid.uuid4().hex
@@ -110,16 +115,15 @@ class _Graph:
             return self._keys[value]
         if value.check:
             self.checks.add(value.check)
+        if value in self._shared:
+            return self._shared[value].key
         name = getattr(value.function, "__name__", "chunk").strip("_")
-        key: Any = f"{name}-{self._run}", len(self._keys)
-        self._keys[value] = key
-        if value.function is not None:
+        key = self._keys[value] = f"{name}-{self._run}", len(self._keys)
+        if value.function is None:
+            self.nodes[key], self.constants[value] = self._task(key, None, *value.arguments), key
+        else:
             self.nodes[key] = self._task(key, value.function, *map(self._refer, value.arguments))
             self.steps.add(key)
-        elif value in self._shared:
-            key = self._keys[value] = self._shared[value].key
-        else:
-            self.nodes[key], self.constants[value] = DataNode(key, value.arguments[0]), key
         return key
 
     def _refer(self, argument: Any) -> Any:
