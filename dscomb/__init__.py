@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dscomb._version import __version__
 
 if TYPE_CHECKING:
-    from dscomb import families
+    from dscomb import clusters, families
     from dscomb.data.matrix import ErrorMatrix
     from dscomb.data.opening import open_zarr
     from dscomb.data.partitions import Partitions
@@ -35,6 +35,7 @@ __all__ = [
     "Partitions",
     "__version__",
     "bound",
+    "clusters",
     "compare",
     "estimate",
     "exact",
@@ -47,8 +48,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "families":
-        return import_module("dscomb.families")
+    if name in ("clusters", "families"):
+        return import_module(f"dscomb.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'dscomb' has no attribute {name!r}")
     return getattr(import_module(f"dscomb.{_HOMES[name]}"), name)

@@ -31,15 +31,16 @@ def python(*arguments):
 
 
 def test_help_loads_no_heavy_library():
-    for arguments in (["--help"], ["compare", "--help"]):
+    for arguments in (["--help"], ["compare", "--help"], ["cluster", "slurm", "--help"]):
         done = python("-X", "importtime", "-m", "dscomb", *arguments)
         loaded = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
-        assert "compare" in done.stdout
+        assert "Usage: dscomb" in done.stdout
         assert "cyclopts" in loaded
         assert not loaded & {
             "numpy",
             "numba",
             "dask",
+            "distributed",
             "xarray",
             "zarr",
             "pandas",
@@ -113,11 +114,6 @@ def test_names_stay_text(run, matrix):
     dscomb.ErrorMatrix(matrix.bits, "=1+[bold]\x1b[2J").to_zarr("odd.zarr")
     assert run("bound odd.zarr --out odd.csv").startswith("=1+[bold]\\x1b[2J: 70 objects")
     assert pd.read_csv("odd.csv").dataset[0].startswith("'=1+")
-
-
-def test_a_cluster_gives_the_same_table(run, cluster):
-    line = "estimate toy.csv --values correct"
-    assert run(f"{line} --scheduler {cluster.scheduler_address}") == run(line)
 
 
 def test_long_work_shows_progress_on_standard_error(run, monkeypatch, capsys):

@@ -1,15 +1,14 @@
 """The commands. Numerical libraries are imported inside them, so that help is quick."""
 
 import gc
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 import dscomb
+from dscomb.cli import cluster_commands
 from dscomb.cli.options import (
     Draws,
     Inputs,
@@ -22,7 +21,9 @@ from dscomb.cli.options import (
     Several,
     Splits,
 )
-from dscomb.cli.terminal import printable, progress_bar
+from dscomb.cli.session import session
+from dscomb.cli.stopping import plain_errors
+from dscomb.cli.terminal import printable
 
 app = App(
     name="dscomb",
@@ -30,19 +31,9 @@ app = App(
     version=dscomb.__version__,
     result_action="return_value",
 )
+app.command(cluster_commands.app)
 
 Bound = Literal["vc", "uc", "sc"]
-
-
-@contextmanager
-def _session(running: Running) -> Iterator[None]:
-    with ExitStack() as stack:
-        if running.scheduler is not None:
-            from distributed import Client
-
-            stack.enter_context(Client(running.scheduler, timeout=10))
-        stack.enter_context(dscomb.progress(stack.enter_context(progress_bar())))
-        yield
 
 
 def _run(
@@ -55,16 +46,17 @@ def _run(
     **splits: int | str,
 ) -> None:
     """Apply a method to the inputs, or to the built-in example for None; save and print."""
-    from dscomb.cli.summary import print_summary
-    from dscomb.readers.inputs import example, load_inputs, load_partitions
-    from dscomb.results.export import result_writer
-
     if inputs is not None and not inputs:
         raise ValueError("Name an input: a CSV or Parquet table, or a Zarr store.")
-    save = out and result_writer(out, overwrite=running.overwrite)
-    with _session(running):
+    with session(running) as await_workers:
+        from dscomb.cli.summary import print_summary
+        from dscomb.readers.inputs import example, load_inputs, load_partitions
+        from dscomb.results.export import result_writer
+
+        save = out and result_writer(out, overwrite=running.overwrite)
         matrices = example() if inputs is None else load_inputs(inputs, **vars(reading))
         partitions = {name: load_partitions(given) for name, given in splits.items()}
+        await_workers()
         result = method(matrices, **vars(setting), **partitions)
     id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
     try:
@@ -157,12 +149,13 @@ def convert(
     running: Running = Running(),
 ) -> None:
     """Store a table as a packed, checksummed error matrix."""
-    from dscomb.data.outputs import free_path
-    from dscomb.readers.inputs import load_inputs
+    with session(running) as await_workers:
+        from dscomb.data.outputs import free_path
+        from dscomb.readers.inputs import load_inputs
 
-    free_path(store, overwrite=running.overwrite)
-    with _session(running):
+        free_path(store, overwrite=running.overwrite)
         [matrix] = load_inputs([source], **vars(reading)).values()
+        await_workers()
         matrix.to_zarr(store, overwrite=running.overwrite)
     L, D = matrix.shape
     print(printable(f"Wrote {L:,} objects x {D:,} classifiers to {store}"))
@@ -171,9 +164,5 @@ def convert(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Bad input ends in one message and status 1."""
     gc.set_threshold(100_000)  # spares the imports several full collections
-    try:
+    with plain_errors():
         app(arguments)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        sys.exit(1)
-    except (ValueError, OSError, MemoryError) as error:
-        sys.exit(f"dscomb: error: {printable(str(error) or type(error).__name__)}")

@@ -109,12 +109,18 @@ class Running:
     ----------
     overwrite
         Replace the output if it exists. A folder is replaced only if dscomb wrote it.
+    workers
+        Start a private cluster of so many processes. By default this machine's threads do the work.
     scheduler
-        The address of a Dask scheduler to run on. By default this machine's threads do the work.
+        Run on the Dask cluster at this address, HOST:PORT. Beyond loopback it uses TLS.
+    certificates
+        That cluster's folder of certificates.
     """
 
     overwrite: Annotated[bool, Parameter(negative=())] = False
+    workers: int | None = None
     scheduler: str | None = None
+    certificates: str | None = None
 
 
 Output = Annotated[
