@@ -75,16 +75,21 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def split_at(mark: str, arguments: list[str]) -> tuple[list[str], list[str]]:
+    cut = arguments.index(mark) if mark in arguments else len(arguments)
+    return arguments[:cut], arguments[cut + 1 :]
+
+
 def main(arguments: list[str]) -> int:
-    cut = arguments.index("--run") if "--run" in arguments else len(arguments)
-    own, command = arguments[:cut], arguments[cut + 1 :]
-    given, others = parser().parse_known_args(own)
+    own, command = split_at("--run", arguments)
+    options, sbatch = split_at("--", own)  # argparse's care for `--` varies with its version
+    given, others = parser().parse_known_args(options)
     certificates = f"--certificates={Path(given.certificates).expanduser().absolute()}"
     with stopping_on_signals(), plain_errors(), ExitStack() as stack:
         if given.kind == "hosts":
             address = start_hosts(stack, parser().parse_args(own), certificates)
         else:
-            address = start_slurm(stack, others, certificates)
+            address = start_slurm(stack, [*others, "--", *sbatch], certificates)
         if not command:
             print(address, flush=True)
             threading.Event().wait()

@@ -1,6 +1,7 @@
 """Clusters on loopback. Those across hosts and on SLURM need root: see cluster/tests."""
 
 import os
+import re
 import signal
 import socket
 import stat
@@ -251,7 +252,7 @@ def test_bad_input_leaves_one_line_and_no_worker():
 
 
 def is_working(command):
-    return any(not line.split()[-4].startswith("0") for line in command.err.splitlines()[:-1])
+    return re.search(r": [1-9][\d,]* of .* steps\n", command.err)
 
 
 @pytest.mark.parametrize(
@@ -260,8 +261,8 @@ def is_working(command):
         ("", is_working, Command.ctrl_c, 130, "interrupted"),
         ("--workers 2", Command.workers, Command.ctrl_c, 130, "interrupted"),
         ("--workers 2", is_working, Command.ctrl_c, 130, "interrupted"),
-        ("--workers 1", Command.workers, signal.SIGTERM, 143, "terminated"),
-        ("--workers 1", is_working, signal.SIGINT, 130, "interrupted"),
+        ("--workers 1", is_working, signal.SIGTERM, 143, "terminated"),
+        ("--workers 1", Command.workers, signal.SIGINT, 130, "interrupted"),
         ("--workers 1", is_working, signal.SIGKILL, -9, None),
     ],
 )
