@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
+from s3_server import only_loopback  # noqa: F401
 from sklearn.model_selection import KFold
 
 from dscomb import ErrorMatrix, Partitions, estimate, families, open_zarr, sc_graph
@@ -42,7 +43,7 @@ def test_partitions_come_back_whole(tmp_path):
     assert open_zarr(tmp_path).train_sizes == {52: 2, 53: 2}
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stores_of_every_format_version_open(version):
     folder = STORES / f"version-{version}"
     errors, partitions = open_zarr(folder / "errors.zarr"), open_zarr(folder / "partitions.zarr")
@@ -100,13 +101,20 @@ def test_damage_is_an_error_that_names_the_store(store, part, damage):
         estimate(open_zarr(store))
 
 
-@pytest.mark.parametrize("part", ["flips/0/c/0", "flips/2/c/0", "flips/1/zarr.json"])
+@pytest.mark.parametrize("part", ["flips/0/c/0", "flips/2/c/0", "flips/0/zarr.json"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damaged_flips_are_an_error(tmp_path, flips, part, damage):
     flips.to_zarr(tmp_path / "flips.zarr")
     DAMAGE[damage](tmp_path / "flips.zarr" / part)
     with pytest.raises(OSError, match=r"flips\.zarr"):
         estimate(open_zarr(tmp_path / "flips.zarr"))
+
+
+def test_the_metadata_of_later_flips_serves_only_other_readers(tmp_path, flips):
+    flips.to_zarr(tmp_path)
+    assert zarr.open_group(tmp_path, mode="r")["flips/1"][:].any()
+    (tmp_path / "flips/1/zarr.json").unlink()
+    assert np.array_equal(open_zarr(tmp_path).to_numpy(), flips.to_numpy())
 
 
 def test_a_chunk_swapped_or_lost_after_opening_is_noticed(store):
@@ -124,6 +132,11 @@ def test_edited_and_newer_metadata_are_refused(store):
     metadata["attributes"]["manifest"]["n_bits"] = 69
     (store / "zarr.json").write_text(json.dumps(metadata))
     with pytest.raises(OSError, match="metadata"):
+        open_zarr(store)
+    metadata["attributes"]["manifest"]["n_bits"] = 70
+    metadata["attributes"]["folder"] = f"../{store.name}"
+    (store / "zarr.json").write_text(json.dumps(metadata))
+    with pytest.raises(OSError, match="not its own"):
         open_zarr(store)
     metadata["attributes"]["format_version"] = 99
     (store / "zarr.json").write_text(json.dumps(metadata))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dscomb.data.memory import check_memory
 from dscomb.data.rows import BitRows, Reader, hold
 from dscomb.data.slabs import SlabFile
-from dscomb.data.tasks import Lazy, compute, task
+from dscomb.data.tasks import Lazy, compute, constant, task
 from dscomb.kernels.bits import n_words, pack
 from dscomb.kernels.jit import Words
 
@@ -80,5 +80,6 @@ class DaskRows(BitRows):
             chunks=(1, 1),
             meta=np.empty((0, 0), bool),
         )
-        compute([task(bool, spill) for spill in spills.to_delayed().flat], "Packing")
+        steps = [constant(True, file.check), *spills.to_delayed().flat]
+        compute([task(bool, step) for step in steps], "Packing")
         return file.rows(self.row_limit if self.row_limit < self.n_rows else None)

@@ -129,7 +129,10 @@ class ErrorMatrix:
         return ErrorMatrix(bits, self.name, self.objects, self._classifiers)
 
     def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
-        """Write a folder for `dscomb.open_zarr`. `overwrite` replaces an earlier dscomb store."""
+        """Write a folder or ``s3://`` URL for `dscomb.open_zarr`, whole or not at all.
+
+        `overwrite` replaces an earlier dscomb store.
+        """
         from dscomb.data.store import Stored, write  # zarr is slow to import
 
         labels = {"objects": self.objects, "classifiers": self.classifiers}

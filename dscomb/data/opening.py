@@ -2,17 +2,19 @@
 
 from dscomb.data import store as stores
 from dscomb.data.matrix import ErrorMatrix
-from dscomb.data.outputs import PathLike
 from dscomb.data.partitions import Partitions
+from dscomb.data.places import PathLike
 
 
 def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
     """Open, lazily, what `ErrorMatrix.to_zarr` or `Partitions.to_zarr` wrote.
 
+    `store` is a local folder or an ``s3://bucket/prefix`` URL.
+
     Raises
     ------
     OSError
-        If the store is missing or damaged. A chunk is checked whenever it is read.
+        If the store is missing, damaged or out of reach. A chunk is checked whenever it is read.
     """
     stored = stores.read(store)
     if stored.kind == "partitions":

@@ -2,24 +2,40 @@
 
 import os
 import re
+import shutil
+import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import dask
 
 from dscomb.data import s3_client
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
+    from zarr.storage import StorePath
 
 PathLike = str | os.PathLike[str]
+
+_DOWNLOAD_BYTES = 2**24  # a request, so that none outlasts its time limit
+
+
+def temporary_directory() -> str:
+    """Dask's `temporary-directory`, or else the system's."""
+    folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+    folder.mkdir(parents=True, exist_ok=True)
+    return str(folder.absolute())
 
 
 class Place(ABC):
     """A name and no more: it holds no connection and no secret, so it may travel in a graph."""
+
+    _HOW_TO_SHARE: ClassVar[str]
 
     @abstractmethod
     def __truediv__(self, name: str) -> Self: ...
@@ -52,6 +68,33 @@ class Place(ABC):
     def names(self) -> list[str]:
         """The files directly inside, sorted; none if there is no such folder."""
 
+    @abstractmethod
+    def walk(self) -> list[str]:
+        """The relative paths of all files below, in no order."""
+
+    @abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Delete the folder and all it holds."""
+
+    @abstractmethod
+    def as_file(self) -> AbstractContextManager[Path]:
+        """The file on a disk: itself, or a temporary copy."""
+
+    @abstractmethod
+    def for_zarr(self) -> "StorePath":
+        """The folder, for Zarr to read under `access`."""
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Add the way out to the failure of a worker's check."""
+        try:
+            yield
+        except OSError as error:
+            raise OSError(f"{error} {self._HOW_TO_SHARE}") from None
+
 
 def flush(path: Path) -> None:
     """Make a file's content, or a folder's names, outlast a power cut."""
@@ -69,6 +112,8 @@ def flush(path: Path) -> None:
 @dataclass(frozen=True)
 class LocalPlace(Place):
     path: Path
+
+    _HOW_TO_SHARE = "Share the folder with every worker, under the same path, or use S3."
 
     def __str__(self) -> str:
         return str(self.path)
@@ -92,6 +137,7 @@ class LocalPlace(Place):
     def write(self, data: bytes) -> None:
         draft = self.path.with_name(f".dscomb-partial-{uuid.uuid4().hex}")
         with self.access("write"):
+            new_folders = [folder for folder in self.path.parents if not folder.exists()]
             self.path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(data)
@@ -99,7 +145,8 @@ class LocalPlace(Place):
                 draft.replace(self.path)
             finally:
                 draft.unlink(missing_ok=True)
-            flush(self.path.parent)
+            for path in self.path, *new_folders:
+                flush(path.parent)
 
     def exists(self) -> bool:
         with self.access("read"):
@@ -114,11 +161,38 @@ class LocalPlace(Place):
             return sorted(path.name for path in self.path.iterdir() if path.is_file())
         return []
 
+    def walk(self) -> list[str]:
+        def fail(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+        with self.access("list"):
+            folders = os.walk(self.path, onerror=fail, followlinks=True)
+            paths = [Path(folder, name) for folder, _, names in folders for name in names]
+        return [path.relative_to(self.path).as_posix() for path in paths]
+
+    def is_folder(self) -> bool:
+        with self.access("read"):
+            return self.path.is_dir()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)  # a task may be removing it too
+
+    def as_file(self) -> AbstractContextManager[Path]:
+        return nullcontext(self.path)
+
+    def for_zarr(self) -> "StorePath":
+        from zarr.storage import LocalStore, StorePath
+
+        return StorePath(LocalStore(self.path, read_only=True))
+
 
 @dataclass(frozen=True)
 class S3Place(Place):
     bucket: str
     key: str
+
+    _HOW_TO_SHARE = "Start every worker with the same AWS_* variables as the client."
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}".rstrip("/")
@@ -169,10 +243,42 @@ class S3Place(Place):
             found = self._client.list_with_delimiter(self.key)["objects"]
         return sorted(Path(item["path"]).name for item in found if item["path"] != self.key)
 
+    def walk(self) -> list[str]:
+        with self.access("list"):
+            keys = [item["path"] for item in self._client.list(self.key).collect()]
+        # A console marks a folder with an empty object of the folder's own name.
+        return [key.removeprefix(self.key).lstrip("/") for key in keys if key != self.key]
 
-def as_place(location: PathLike | Place) -> Place:
+    def is_folder(self) -> bool:
+        return bool(self.walk())
+
+    def remove(self, names: Iterable[str] | None = None) -> None:
+        """Delete the named files below, or all of them."""
+        keys = [(self / name).key for name in (self.walk() if names is None else names)]
+        with self.access("delete"):
+            self._client.delete(keys)
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        import obstore
+
+        with tempfile.TemporaryDirectory(prefix="dscomb-", dir=temporary_directory()) as folder:
+            copy = LocalPlace(Path(folder, self.name))
+            with copy.access("write"), copy.path.open("wb") as file, self.access("read"):
+                source = obstore.open_reader(self._client, self.key, buffer_size=_DOWNLOAD_BYTES)
+                while piece := source.read(_DOWNLOAD_BYTES):
+                    file.write(piece)
+            yield copy.path
+
+    def for_zarr(self) -> "StorePath":
+        from zarr.storage import ObjectStore, StorePath
+
+        return StorePath(ObjectStore(self._client, read_only=True), self.key)
+
+
+def as_place(location: PathLike | Place) -> LocalPlace | S3Place:
     """The place that a local path or an ``s3://bucket/prefix`` URL names."""
-    if isinstance(location, Place):
+    if isinstance(location, LocalPlace | S3Place):
         return location
     text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
     if text is not None and "://" not in text and not text.startswith("s3:/"):

@@ -31,7 +31,10 @@ def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) ->
             raise ValueError(f"{name} must look like https://host or http://host:port")
     return S3Store(
         bucket,
-        client_options={"allow_http": any(url.startswith("http:") for url in endpoints.values())},
+        client_options={
+            "allow_http": any(url.startswith("http:") for url in endpoints.values()),
+            "timeout": dict(settings).get("AWS_TIMEOUT", "30s"),
+        },
         retry_config={
             "max_retries": 100,
             "retry_timeout": PATIENCE,
@@ -65,6 +68,8 @@ def explain(error: Exception) -> tuple[type[OSError], str]:
         return OSError, f"the server answered {answer}"
     if "redirect" in text:
         return OSError, "the bucket is in another region. Set AWS_REGION"
+    if "TimedOut" in str(error):
+        return ConnectionError, "the request timed out. On a slow network, set AWS_TIMEOUT=5min"
     if server:
         return ConnectionError, f"no answer from {server[1]}. Check the network and {_SETTINGS}"
     return OSError, text.removeprefix("Generic S3 error: ").partition("\n")[0]

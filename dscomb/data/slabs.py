@@ -5,13 +5,14 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import dask
 import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.data.memory import budget, task_bytes
+from dscomb.data.places import LocalPlace, temporary_directory
 from dscomb.data.rows import BitRows, HeldRows, MadeRows
 from dscomb.kernels.bits import n_words, pack
 from dscomb.kernels.jit import Words
@@ -19,13 +20,6 @@ from dscomb.kernels.jit import Words
 Octets = NDArray[np.uint8]
 
 _CHUNK_COPIES = 4  # held while a chunk is compressed and stored
-
-
-def temporary_directory() -> str:
-    """Dask's `temporary-directory`, or else the system's."""
-    folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
-    folder.mkdir(parents=True, exist_ok=True)
-    return str(folder.absolute())
 
 
 def _pack_slab(bits: NDArray[np.bool_], first_bit: int) -> Octets:
@@ -44,7 +38,7 @@ def _join(slabs: Iterable[Octets], edges: Sequence[int], n_rows: int) -> Words:
 
 
 def _open_intact(path: str, flags: int) -> int:
-    return os.open(path, flags & ~os.O_TRUNC, 0o666)
+    return os.open(path, flags & ~(os.O_TRUNC | os.O_CREAT))
 
 
 class SlabFile:
@@ -54,6 +48,19 @@ class SlabFile:
         self._path, self._edges, self._n_rows = path, edges, n_rows
         widths = (-(-stop // 8) - start // 8 for start, stop in itertools.pairwise(edges))
         self._row_offsets = [0, *itertools.accumulate(widths)]
+        with self._access("write"):
+            path.touch()
+
+    def _access(self, verb: str) -> AbstractContextManager[None]:
+        return LocalPlace(self._path).access(f"{verb} the scratch file")
+
+    def check(self) -> None:
+        if not os.access(self._path, os.R_OK):
+            raise OSError(
+                f"It does not see the scratch file {self._path}. Share that folder with every "
+                "worker, under the same path (Dask's `temporary-directory` sets where temporary "
+                "files go), or write the matrix to a store without the cluster."
+            )
 
     def _locate(self, slab: int, row: int) -> tuple[int, int]:
         """Where a row of a slab lies in the file, and how many bytes it takes."""
@@ -62,12 +69,12 @@ class SlabFile:
 
     def write(self, slab: int, first_row: int, bits: NDArray[np.bool_]) -> None:
         # Write-only: a network file system would read whole pages, and write stale bytes back.
-        with open(self._path, "wb", opener=_open_intact) as file:
+        with self._access("write"), open(self._path, "wb", opener=_open_intact) as file:
             file.seek(self._locate(slab, first_row)[0])
             file.write(_pack_slab(bits, self._edges[slab]).tobytes())
 
     def _slabs(self, start: int, stop: int) -> Iterator[Octets]:
-        with self._path.open("rb") as file:
+        with self._access("read"), self._path.open("rb") as file:
             for slab in range(len(self._edges) - 1):
                 offset, width = self._locate(slab, start)
                 file.seek(offset)
@@ -81,7 +88,7 @@ class SlabFile:
         """The rows, by default in the largest chunks that the budget allows."""
         n_bits = self._edges[-1]
         most = max(1, task_bytes() // (_CHUNK_COPIES * 8 * n_words(n_bits)))
-        return MadeRows(self.read, self._n_rows, n_bits, chunk_rows or most)
+        return MadeRows(self.read, self._n_rows, n_bits, chunk_rows or most, check=self.check)
 
 
 def gather(slabs: Iterable[NDArray[np.bool_]], edges: Sequence[int], n_rows: int) -> BitRows:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
+from dscomb.data.places import as_place
 from dscomb.families import stumps
 from dscomb.readers.matrices import Polarity, opened, read_frame, read_table
 
@@ -20,7 +21,7 @@ def example() -> dict[str, ErrorMatrix]:
     return {"breast-cancer stumps": stumps(*load_breast_cancer(return_X_y=True))}
 
 
-def _open_store(path: Path, kind: type[Kind]) -> Kind:
+def _open_store(path: str, kind: type[Kind]) -> Kind:
     from dscomb.data.opening import open_zarr  # zarr is slow to import
 
     stored = open_zarr(path)
@@ -31,17 +32,18 @@ def _open_store(path: Path, kind: type[Kind]) -> Kind:
 
 def load_partitions(given: int | str) -> int | Partitions:
     """A count as it is, or the partitions in a store."""
-    return _open_store(Path(given), Partitions) if isinstance(given, str) else given
+    return _open_store(given, Partitions) if isinstance(given, str) else given
 
 
 def _load(
-    path: Path, values: Polarity | None, label: str | None, family: str | None, header: bool | None
+    path: str, values: Polarity | None, label: str | None, family: str | None, header: bool | None
 ) -> ErrorMatrix:
+    is_store = as_place(path).is_folder()
     if family is None:
-        if path.is_dir():
+        if is_store:
             return _open_store(path, ErrorMatrix)
         return read_table(path, values, label, header=header)
-    if label is None or values is not None or path.is_dir():
+    if label is None or values is not None or is_store:
         raise ValueError("--family needs a table of features and --label COLUMN, and no --values.")
     with opened(path) as (file, name):
         return stumps(*read_frame(file, label, header), name=name)
@@ -55,13 +57,12 @@ def load_inputs(
     header: bool | None,
 ) -> dict[str, ErrorMatrix]:
     """Each input by its name, or by its path where two names are equal."""
-    paths = list(map(Path, sources))
-    for path, count in Counter(paths).most_common(1):
+    for place, count in Counter(map(as_place, sources)).most_common(1):
         if count > 1:
-            raise ValueError(f"The input {path} is given {count} times.")
-    matrices = [_load(path, values, label, family, header) for path in paths]
-    names = [matrix.name or path.stem for matrix, path in zip(matrices, paths, strict=True)]
+            raise ValueError(f"The input {place} is given {count} times.")
+    matrices = {path: _load(path, values, label, family, header) for path in sources}
+    names = [matrix.name or Path(path).stem for path, matrix in matrices.items()]
     return {
-        name if names.count(name) == 1 else str(path): matrix
-        for name, path, matrix in zip(names, paths, matrices, strict=True)
+        name if names.count(name) == 1 else path: matrix
+        for name, (path, matrix) in zip(names, matrices.items(), strict=True)
     }

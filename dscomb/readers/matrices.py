@@ -22,7 +22,7 @@ from dscomb.data.cells import (
     show,
 )
 from dscomb.data.matrix import ErrorMatrix, check_shape
-from dscomb.data.outputs import PathLike, local_path
+from dscomb.data.places import PathLike, as_place
 from dscomb.data.slabs import gather
 from dscomb.readers.codes import Coded
 from dscomb.readers.roles import Roles, find_roles, interpret, may_have_role
@@ -37,13 +37,14 @@ _COMPRESSED = {".gz", ".bz2", ".zst", ".lz4"}
 @contextmanager
 def opened(source: PathLike) -> Iterator[tuple[Path, str]]:
     """Yield the file's path and its dataset's name, and name the file in any error."""
-    path = local_path(source)
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file at {path}.")
-    try:
-        yield path, (path.with_suffix("") if path.suffix in _COMPRESSED else path).stem
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"{path}: {error}") from None
+    place = as_place(source)
+    if not place.exists():
+        raise FileNotFoundError(f"There is no file at {source}.")
+    with place.as_file() as path:
+        try:
+            yield path, (path.with_suffix("") if path.suffix in _COMPRESSED else path).stem
+        except (ValueError, OSError, pa.ArrowException) as error:
+            raise ValueError(f"{source}: {error}") from None
 
 
 def read_frame(path: Path, label: str, header: bool | None) -> tuple[pd.DataFrame, Cells]:
@@ -125,7 +126,8 @@ def read_table(
 
     Parameters
     ----------
-    path : path
+    path : path or str
+        A local file, or an ``s3://`` URL, which is downloaded to a temporary file.
     values : {"errors", "correct"}, optional
         What a 1 means in a table of 0/1 cells. It is never guessed.
     label : str, optional

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.data.memory import budget
-from dscomb.data.slabs import temporary_directory
+from dscomb.data.places import temporary_directory
 from dscomb.readers.batches import Source, open_source
 from dscomb.readers.codes import Coded, encode_block, encode_column, load_blocks, save_block, stack
 from dscomb.readers.values import has_decimal_commas

@@ -3,28 +3,36 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dscomb.data.outputs import PathLike, free_path, local_path, staged
+from dscomb.data.outputs import free_path, staged
+from dscomb.data.places import PathLike, as_place
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _write_zarr(path: Path, result: xr.Dataset) -> None:
-    from dscomb.data.chunks import CODECS  # zarr is slow to import
+def _as_zarr(result: xr.Dataset) -> dict[str, bytes]:
+    from zarr.storage import MemoryStore  # zarr is slow to import
 
+    from dscomb.data.chunks import CODECS, encoded
+
+    files: dict[str, Any] = {}
     encoding = {name: {"compressors": CODECS} for name in result.variables}
-    result.to_zarr(path, mode="w-", consolidated=False, encoding=encoding, write_empty_chunks=True)
+    store: Any = MemoryStore(files)
+    result.to_zarr(store, mode="w-", consolidated=False, encoding=encoding, write_empty_chunks=True)
+    # The group's own metadata last, since without it nothing opens.
+    return encoded(dict(sorted(files.items(), key=lambda file: "/" not in file[0])))
 
 
-def _write_netcdf(path: Path, result: xr.Dataset) -> None:
-    result.to_netcdf(path, engine="h5netcdf")
+def _as_netcdf(result: xr.Dataset) -> bytes:
+    return bytes(result.to_netcdf(engine="h5netcdf"))
 
 
-def _write_csv(path: Path, result: xr.Dataset) -> None:
+def _as_csv(result: xr.Dataset) -> bytes:
     """One row for each number, with everything that says what it is."""
     frames = []
     for name, variable in result.data_vars.items():
@@ -40,31 +48,35 @@ def _write_csv(path: Path, result: xr.Dataset) -> None:
     order = [name for name in order if name in table] + [
         name for name in table.columns if name not in order
     ]
-    table[order].assign(**result.attrs).to_csv(path, index=False)
+    return table[order].assign(**result.attrs).to_csv(index=False).encode()
 
 
-def _write_json(path: Path, result: xr.Dataset) -> None:
+def _as_json(result: xr.Dataset) -> bytes:
     """The layout of `Dataset.to_dict`, with null for what JSON cannot hold."""
     document = result.to_dict()
     for name, variable in result.data_vars.items():
         values = variable.to_numpy()
         finite = np.where(np.isfinite(values), values, np.array(None))
         document["data_vars"][name]["data"] = finite.tolist()
-    path.write_text(json.dumps(document, allow_nan=False))
+    return json.dumps(document, allow_nan=False).encode()
 
 
-_WRITERS = {".zarr": _write_zarr, ".nc": _write_netcdf, ".csv": _write_csv, ".json": _write_json}
+_FILE_FORMATS = {".nc": _as_netcdf, ".csv": _as_csv, ".json": _as_json}
 
 
 def result_writer(destination: PathLike, *, overwrite: bool) -> Callable[[xr.Dataset], None]:
     """A function that saves a result. A bad destination is refused now, before any work."""
-    suffix = local_path(destination).suffix.lower()
-    if suffix not in _WRITERS:
-        raise ValueError(f"The name of the output {destination} must end in {', '.join(_WRITERS)}.")
-    free_path(destination, overwrite=overwrite)
+    suffix, suffixes = Path(as_place(destination).name).suffix.lower(), [".zarr", *_FILE_FORMATS]
+    if suffix not in suffixes:
+        raise ValueError(f"The name of the output {destination} must end in {', '.join(suffixes)}.")
+    free_path(destination, overwrite=overwrite, is_file=suffix in _FILE_FORMATS)
 
     def save(result: xr.Dataset) -> None:
-        with staged(destination, overwrite=overwrite) as path:
-            _WRITERS[suffix](path, result)
+        if suffix in _FILE_FORMATS:
+            content = _FILE_FORMATS[suffix](result)
+            free_path(destination, overwrite=overwrite, is_file=True).write(content)
+        else:
+            with staged(destination, overwrite=overwrite) as draft:
+                draft.write(_as_zarr(result))
 
     return save
