@@ -13,7 +13,12 @@ from contextlib import contextmanager
 
 import boto3
 import pytest
+import xarray as xr
 from botocore.config import Config
+from obstore.store import S3Store
+from zarr.storage import ObjectStore
+
+from dscomb.data.places import as_place
 
 MINIO = os.environ.get("DSCOMB_TEST_MINIO")
 KEY, SECRET = "dummy-key", "dummy-secret"
@@ -107,3 +112,24 @@ def s3(s3_server):
     """A fresh ``s3://bucket/prefix``, with the environment set for this process and new ones."""
     with pointed_at(s3_server):
         yield f"s3://bucket/{uuid.uuid4().hex}"
+
+
+def contents(location):
+    """Every file at or below a path or URL, by its relative name."""
+    place = as_place(location)
+    if place.exists():
+        return {"": place.read()}
+    return {name: (place / name).read() for name in place.walk()}
+
+
+def copy_files(source, target):
+    """What a sync tool does."""
+    for name, content in contents(source).items():
+        (as_place(target) / name).write(content)
+
+
+def open_result(location):
+    """As a user would, without dscomb."""
+    if str(location).startswith("s3://"):
+        location = ObjectStore(S3Store.from_url(location, client_options={"allow_http": True}))
+    return xr.open_zarr(location, consolidated=False).load()

@@ -1,11 +1,12 @@
 import pickle
+import socket
 import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from s3_server import MINIO, SECRET, closed_port, only_loopback, s3, s3_server  # noqa: F401
+from s3_server import MINIO, SECRET, closed_port, only_loopback, pointed_at, s3, s3_server  # noqa: F401
 
 from dscomb.data import s3_client
 from dscomb.data.places import as_place
@@ -57,6 +58,14 @@ def test_obstore_is_imported_late_and_missed_plainly():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "ValueError: S3 needs dscomb's extra" in run.stderr
+
+
+def test_a_silent_server_is_given_up(s3, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(s3_client, "PATIENCE", timedelta(seconds=0.05))
+    with socket.create_server(("127.0.0.1", 0)) as silent, pointed_at(silent.getsockname()[1]):
+        monkeypatch.setenv("AWS_TIMEOUT", "100ms")
+        with pytest.raises(ConnectionError, match=r"timed out.*AWS_TIMEOUT"):
+            as_place(s3).read()
 
 
 needs_minio = pytest.mark.skipif(not MINIO, reason="moto takes any key")
