@@ -18,7 +18,7 @@ import xarray as xr
 from s3_server import MINIO, contents, only_loopback, open_result, s3, s3_server  # noqa: F401
 
 from dscomb import ErrorMatrix, open_zarr
-from dscomb.data.outputs import free_path, staged
+from dscomb.data.outputs import drafting, free_path
 from dscomb.data.places import LocalPlace, S3Place
 from dscomb.results.export import result_writer
 
@@ -149,7 +149,7 @@ def test_an_interrupted_write_cleans_up_after_itself(root, kind):
 
 def test_of_two_writers_the_later_wins_and_the_earlier_fails(root):
     target = f"{root}/out.zarr"
-    earlier = staged(target, overwrite=True)
+    earlier = drafting(target, overwrite=True)
     draft = earlier.__enter__()
     save("matrix", "new", target)
     before = contents(root)

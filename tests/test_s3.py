@@ -34,7 +34,7 @@ from s3_server import (  # noqa: F401
 from dscomb import ErrorMatrix, Partitions, estimate, open_zarr, read_table
 from dscomb.cli.commands import main
 from dscomb.data import s3_client
-from dscomb.data.outputs import staged
+from dscomb.data.outputs import drafting
 from dscomb.data.places import S3Place, as_place
 from dscomb.data.slabs import SlabFile
 from dscomb.results.export import result_writer
@@ -236,7 +236,7 @@ def test_checks_tell_what_a_worker_lacks(s3, tmp_path, matrix, impatient):
 
     matrix.to_zarr(s3)
     check = check_of(open_zarr(s3).bits)
-    with staged(f"{s3}-2", overwrite=False) as draft:
+    with drafting(f"{s3}-2", overwrite=False) as draft:
         draft.check()
         for action in check, draft.check:
             with pointed_at(closed_port()), pytest.raises(OSError, match=r"no answer.*AWS_\*"):
@@ -250,7 +250,7 @@ def test_checks_tell_what_a_worker_lacks(s3, tmp_path, matrix, impatient):
     matrix.to_zarr(shared / "store")
     checks = [check_of(open_zarr(shared / "store").bits)]
     checks.append(check_of(SlabFile(shared / "scratch", [0, 8], 1).rows()))
-    with staged(shared / "new", overwrite=False) as draft:
+    with drafting(shared / "new", overwrite=False) as draft:
         draft.check()
         shared.rename(tmp_path / "on another host")
         for check in *checks, draft.check:

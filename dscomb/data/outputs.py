@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from dscomb.data.drafts import S3_DRAFT, Draft, find_drafts, new_draft, own_attributes
@@ -67,7 +68,7 @@ def free_path(
 
 
 @contextmanager
-def staged(destination: PathLike, *, overwrite: bool) -> Iterator[Draft[Any]]:
+def drafting(destination: PathLike, *, overwrite: bool) -> Iterator[Draft[Any]]:
     """Yield the draft of a store, which takes the place of `destination` on success."""
     place = free_path(destination, overwrite=overwrite)
     for abandoned in find_drafts(place):  # first, since they may be what fills the disk
@@ -81,3 +82,16 @@ def staged(destination: PathLike, *, overwrite: bool) -> Iterator[Draft[Any]]:
         draft.discard()
         raise
     draft.commit()
+
+
+def local_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike) or "://" in str(path):
+        raise ValueError(f"Expected the path of a local file or folder, not {path!r}.")
+    return Path(path).expanduser()
+
+
+@contextmanager
+def staged(destination: PathLike, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a local path; what is written there takes the name `destination` on success."""
+    with drafting(local_path(destination), overwrite=overwrite) as draft:
+        yield draft.folder.path / "data"

@@ -26,7 +26,7 @@ from dscomb.data.chunks import (
     write_rows,
 )
 from dscomb.data.drafts import EMPTY_GROUP, METADATA, S3_DRAFT, Draft, own_attributes
-from dscomb.data.outputs import staged
+from dscomb.data.outputs import drafting
 from dscomb.data.places import PathLike, Place, as_place
 from dscomb.data.rows import BitRows
 
@@ -52,7 +52,7 @@ def _write_labels(draft: Draft[Any], name: str, labels: pd.Index) -> str:
 
 
 def write(destination: PathLike, stored: Stored, *, overwrite: bool) -> None:
-    with staged(destination, overwrite=overwrite) as draft:
+    with drafting(destination, overwrite=overwrite) as draft:
         manifest = write_rows(draft, stored.rows.for_writing(draft.scratch)) | {
             "kind": stored.kind,
             "labels": {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dscomb.data.outputs import free_path, staged
+from dscomb.data.outputs import drafting, free_path
 from dscomb.data.places import PathLike, as_place
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -76,7 +76,7 @@ def result_writer(destination: PathLike, *, overwrite: bool) -> Callable[[xr.Dat
             content = _FILE_FORMATS[suffix](result)
             free_path(destination, overwrite=overwrite, is_file=True).write(content)
         else:
-            with staged(destination, overwrite=overwrite) as draft:
+            with drafting(destination, overwrite=overwrite) as draft:
                 draft.write(_as_zarr(result))
 
     return save
