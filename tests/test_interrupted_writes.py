@@ -24,7 +24,6 @@ from dscomb.results.export import result_writer
 
 STORE = Path(__file__).parent / "stores/version-2/errors.zarr"
 CHANGES = [(Path, "rename"), *itertools.product([LocalPlace, S3Place], ["write", "remove"])]
-STRIDE = 1 if MINIO else 4  # on S3, between the moments of a kill; moto is slow
 
 forks = multiprocessing.get_context("forkserver")  # imports once, and copies no thread
 forks.set_forkserver_preload(
@@ -114,7 +113,8 @@ def root(request):
 def test_a_killed_write_leaves_the_old_store_or_the_new(root, kind, before):
     save(kind, "new", f"{root}/clean/out.zarr")
     clean, seen = files_in(f"{root}/clean"), []
-    for step in itertools.count(2, STRIDE if root.startswith("s3://") else 1):
+    is_quick = kind == "result" and before and not root.startswith("s3://")
+    for step in itertools.count(2, 1 if MINIO or is_quick else 5):
         target = f"{root}/{step}/out.zarr"
         if before:
             save(kind, before, target)

@@ -1,5 +1,6 @@
 # ruff: noqa: F811
 import io
+import os
 import pickle
 import socket
 import threading
@@ -226,6 +227,22 @@ def test_workers_read_and_write_their_own_chunks(s3, s3_server, cluster, errors)
                 xr.testing.assert_identical(estimate(stored, partitions=splits), expected)
         finally:
             client.run(point_at, closed_port())
+
+
+def test_workers_without_the_settings_stop_the_work_at_once(s3, s3_server, cluster, matrix):
+    matrix.to_zarr(s3)
+    stored, before = open_zarr(s3), contents(s3)
+    with Client(cluster) as client:
+        client.run(point_at, s3_server)
+        lost = min(client.nthreads())
+        client.run(lambda: os.environ.pop("AWS_SECRET_ACCESS_KEY"), workers=[lost])
+        try:
+            for action in lambda: estimate(stored), lambda: matrix.to_zarr(s3, overwrite=True):
+                with pytest.raises(OSError, match=rf"Worker {lost} cannot reach.*{s3}.*AWS_\*"):
+                    action()
+        finally:
+            client.run(point_at, closed_port())
+    assert contents(s3) == before
 
 
 def test_checks_tell_what_a_worker_lacks(s3, tmp_path, matrix, impatient):

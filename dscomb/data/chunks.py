@@ -15,10 +15,11 @@ import zarr
 from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from dscomb.data.cluster import Check
 from dscomb.data.drafts import EMPTY_GROUP, METADATA, Draft
 from dscomb.data.places import Place
 from dscomb.data.rows import CHUNK_BYTES, BitRows, Block, MadeRows, join, read_block
-from dscomb.data.tasks import Check, Lazy, compute, constant, task
+from dscomb.data.tasks import Lazy, compute, constant, task
 from dscomb.kernels.bits import n_words
 from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Words
