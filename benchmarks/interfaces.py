@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import psutil
 import workloads
 from distributed import Client
 from timing import best_times, print_head, print_row, print_setup
-from workloads import stumps
+from workloads import noisy_matrix, stumps
 
 import dscomb
 from dscomb.readers.inputs import example
@@ -24,21 +23,19 @@ from dscomb.readers.inputs import example
 rng = np.random.default_rng(0)
 
 
-def noise(L: int, D: int) -> dscomb.ErrorMatrix:
-    return dscomb.ErrorMatrix.from_errors(workloads.noise(L, D))
-
-
 def jobs() -> dict[str, Callable[[], object]]:
     estimate, bound, exact = dscomb.estimate, dscomb.bound, dscomb.exact
     found = {
-        "estimate, 1,000 × 2, 10⁷ partitions": partial(estimate, noise(1000, 2), partitions=10**7),
-        "estimate, 1,000 × 10⁶, 10 partitions": partial(
-            estimate, noise(1000, 10**6), partitions=10
+        "estimate, 1,000 × 2, 10⁷ partitions": partial(
+            estimate, noisy_matrix(1000, 2), partitions=10**7
         ),
-        "estimate, 10⁶ × 200": partial(estimate, noise(10**6, 200)),
+        "estimate, 1,000 × 10⁶, 10 partitions": partial(
+            estimate, noisy_matrix(1000, 10**6), partitions=10
+        ),
+        "estimate, 10⁶ × 200": partial(estimate, noisy_matrix(10**6, 200)),
     }
     for title, errors in {
-        "3,000 × 30,000": noise(3000, 30_000),
+        "3,000 × 30,000": noisy_matrix(3000, 30_000),
         "stumps, 300,000 × 1,800,006": stumps(300_000, 3),
     }.items():
         found[f"estimate, {title}"] = job = partial(estimate, errors)
@@ -46,11 +43,11 @@ def jobs() -> dict[str, Callable[[], object]]:
         for learner in ("optimistic", "random", "discrepancy"):
             found[f"{title}, {learner}"] = partial(job, learner=learner)
     return found | {
-        "exact, 28 × 100": partial(exact, noise(28, 100)),
-        "exact, 28 × 100, random": partial(exact, noise(28, 100), learner="random"),
+        "exact, 28 × 100": partial(exact, noisy_matrix(28, 100)),
+        "exact, 28 × 100, random": partial(exact, noisy_matrix(28, 100), learner="random"),
         "SC-bound, stumps, 20,000 × 120,006": partial(bound, stumps(20_000, 3)),
-        "SC-bound, 1,000 × 200,000": partial(bound, noise(1000, 200_000)),
-        "SC-bound, 10⁶ × 200": partial(bound, noise(10**6, 200)),
+        "SC-bound, 1,000 × 200,000": partial(bound, noisy_matrix(1000, 200_000)),
+        "SC-bound, 10⁶ × 200": partial(bound, noisy_matrix(10**6, 200)),
         "compare, breast-cancer stumps": partial(dscomb.compare, example()),
     }
 
@@ -105,7 +102,6 @@ def on_the_command_line() -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Sending large graph")  # the matrices here are in memory
     print_setup("distributed")
     on_the_command_line()
     in_python()

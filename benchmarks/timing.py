@@ -38,10 +38,18 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> tuple[Any
         return pool.submit(_with_peak, function, *arguments).result()
 
 
+def load_kernels() -> None:
+    for errors in (
+        dscomb.ErrorMatrix.from_errors(np.eye(600)),
+        workloads.noisy_matrix(600, 600),
+        workloads.stumps(600, 1),
+    ):
+        dscomb.compare(errors, draws=1)
+
+
 def print_setup(*packages: str) -> None:
     """Name the machine, after compiling the kernels so that no timing includes that."""
-    for errors in (dscomb.ErrorMatrix.from_errors(np.eye(600)), workloads.stumps(600, 1)):
-        dscomb.compare(errors, draws=1)
+    load_kernels()
     print(
         f"CPU target {cpu.CPU_NAME}, {8 * cpu.VECTOR_BYTES}-bit vectors, {counting.KERNEL} kernel; "
         f"Python {platform.python_version()}, "

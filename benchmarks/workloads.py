@@ -13,6 +13,10 @@ def noise(L: int, D: int, rate: float = 0.3) -> np.ndarray:
     return np.random.default_rng(0).integers(0, 100, (L, D), np.uint8) < 100 * rate
 
 
+def noisy_matrix(L: int, D: int) -> dscomb.ErrorMatrix:
+    return dscomb.ErrorMatrix.from_errors(noise(L, D))
+
+
 def tuned_models(L: int, D: int) -> np.ndarray:
     """The test errors of ridge classifiers, each with its own penalty and its own features."""
     rng, n_features = np.random.default_rng(0), 40
