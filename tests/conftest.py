@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from s3_server import only_loopback, s3, s3_server  # noqa: F401
 
 from dscomb import ErrorMatrix, families
 from dscomb.kernels import counting

@@ -1,7 +1,4 @@
-"""An S3 server on loopback: moto, or the MinIO binary that DSCOMB_TEST_MINIO names.
-
-A test module imports `s3`, and with it `s3_server` and `only_loopback`.
-"""
+"""An S3 server on loopback: moto, or the MinIO binary that DSCOMB_TEST_MINIO names."""
 
 import os
 import socket

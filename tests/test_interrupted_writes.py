@@ -8,6 +8,8 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import dask
@@ -15,11 +17,12 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from s3_server import MINIO, contents, only_loopback, open_result, s3, s3_server  # noqa: F401
+from s3_server import MINIO, contents, open_result
 
 from dscomb import ErrorMatrix, open_zarr
 from dscomb.data.outputs import drafting, free_path
 from dscomb.data.places import LocalPlace, S3Place
+from dscomb.data.rows import MadeRows
 from dscomb.results.export import result_writer
 
 STORE = Path(__file__).parent / "stores/version-2/errors.zarr"
@@ -211,3 +214,23 @@ def test_a_full_disk_costs_no_data(tmp_path):
         pytest.skip("this system gives a user no file system of their own")
     script = f"import {__name__} as tests; tests.overflow_a_disk({str(tmp_path)!r})"
     subprocess.run([*mount, sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
+
+
+def test_an_interrupted_write_outlives_none_of_its_tasks(tmp_path):
+    started, running = threading.Event(), set()
+
+    def make(start, stop):
+        if start == 0:
+            started.wait(10)
+            raise KeyboardInterrupt
+        running.add(start)
+        started.set()
+        time.sleep(0.3)
+        running.remove(start)
+        return np.zeros((1, 1), np.uint64)
+
+    with dask.config.set(num_workers=2), pytest.raises(KeyboardInterrupt):
+        ErrorMatrix(MadeRows(make, 2, 10, chunk_rows=1)).to_zarr(tmp_path / "store")
+    assert started.is_set()
+    assert not running
+    assert not list(tmp_path.iterdir())

@@ -211,7 +211,7 @@ def test_bad_options_give_one_message(line, message, monkeypatch):
 
 def test_slurm_names_its_missing_extra(monkeypatch):
     monkeypatch.setattr(queueing, "find_spec", lambda _: None)
-    assert "dscomb[slurm]" in refusal("cluster slurm --certificates ours --jobs 1")
+    assert "extra `slurm`" in refusal("cluster slurm --certificates ours --jobs 1")
 
 
 def test_certificates_are_private_and_expire_as_stated(capsys):
@@ -287,3 +287,22 @@ def test_the_launcher_stops_its_hosts_when_one_fails(keys):
     with Command(*LAUNCH, "hosts", "localhost", "broken", *options) as command:
         assert command.status() == 1
         assert command.err.endswith("The workers on broken did not start.\n")
+
+
+def test_a_killed_command_resumes_on_other_workers(capsys):
+    line = "estimate toy.csv --values errors --precision 0.0002 --out found.nc --checkpoint saved"
+    with Command(*DSCOMB, *line.split(), "--workers=2") as command:
+        command.until(lambda: list(Path("saved").glob("*/batch-*-*[1-9]*-*")))
+        command.process.kill()
+        assert command.status() == -9
+    assert not Path("found.nc").exists()
+    main(line.split())
+    expected = dscomb.estimate(dscomb.read_table("toy.csv", "errors"), precision=0.0002)
+    xr.testing.assert_identical(xr.load_dataset("found.nc"), expected)
+    assert f"{int(expected.partitions):,} partitions" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("line", [COMMANDS[0], COMMANDS[2]])
+def test_the_other_commands_keep_a_checkpoint(line):
+    main([*line.split(), "--checkpoint", "saved"])
+    assert list(Path("saved").glob("*/measures-*"))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from s3_server import MINIO, SECRET, closed_port, only_loopback, pointed_at, s3, s3_server  # noqa: F401
+from s3_server import MINIO, SECRET, closed_port, pointed_at
 
 from dscomb.data import s3_client
 from dscomb.data.places import as_place
@@ -60,7 +60,7 @@ def test_obstore_is_imported_late_and_missed_plainly():
     assert "ValueError: S3 needs dscomb's extra" in run.stderr
 
 
-def test_a_silent_server_is_given_up(s3, monkeypatch):  # noqa: F811
+def test_a_silent_server_is_given_up(s3, monkeypatch):
     monkeypatch.setattr(s3_client, "PATIENCE", timedelta(seconds=0.05))
     with socket.create_server(("127.0.0.1", 0)) as silent, pointed_at(silent.getsockname()[1]):
         monkeypatch.setenv("AWS_TIMEOUT", "100ms")
@@ -89,7 +89,7 @@ needs_minio = pytest.mark.skipif(not MINIO, reason="moto takes any key")
         pytest.param({"AWS_ACCESS_KEY_ID": "wrong"}, "403 Forbidden", marks=needs_minio),
     ],
 )
-def test_bad_settings_give_one_line(s3, changes, cause):  # noqa: F811
+def test_bad_settings_give_one_line(s3, changes, cause):
     place = as_place(s3)
     place.names()  # a client with the right settings is cached
     with pytest.MonkeyPatch.context() as patch:

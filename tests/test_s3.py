@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import io
 import os
 import pickle
@@ -8,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -18,26 +18,24 @@ import pandas as pd
 import pytest
 import xarray as xr
 from distributed import Client
-from s3_server import (  # noqa: F401
+from s3_server import (
     MINIO,
     SECRET,
     closed_port,
     contents,
     copy_files,
-    only_loopback,
     open_result,
     point_at,
     pointed_at,
-    s3,
-    s3_server,
 )
 
-from dscomb import ErrorMatrix, Partitions, estimate, open_zarr, read_table
+from dscomb import ErrorMatrix, Partitions, compare, estimate, open_zarr, read_table
 from dscomb.cli.commands import main
 from dscomb.data import s3_client
 from dscomb.data.outputs import drafting
 from dscomb.data.places import S3Place, as_place
 from dscomb.data.slabs import SlabFile
+from dscomb.methods import picking
 from dscomb.results.export import result_writer
 
 STORES = Path(__file__).parent / "stores"
@@ -227,6 +225,20 @@ def test_workers_read_and_write_their_own_chunks(s3, s3_server, cluster, errors)
                 xr.testing.assert_identical(estimate(stored, partitions=splits), expected)
         finally:
             client.run(point_at, closed_port())
+
+
+def test_a_checkpoint_passes_from_workers_to_threads(s3, s3_server, cluster, matrix, monkeypatch):
+    call = partial(compare, matrix, draws=1, partitions=Partitions.random(70).rechunk(3000))
+    expected = call()
+    with Client(cluster) as client:
+        client.run(point_at, s3_server)
+        try:
+            xr.testing.assert_identical(call(checkpoint=s3), expected)
+        finally:
+            client.run(point_at, closed_port())
+    assert not [name for name in contents(s3) if "batch" in name]
+    monkeypatch.setattr(picking, "_tile", None)
+    xr.testing.assert_identical(call(checkpoint=s3), expected)
 
 
 def test_workers_without_the_settings_stop_the_work_at_once(s3, s3_server, cluster, matrix):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
-from s3_server import only_loopback  # noqa: F401
 from sklearn.model_selection import KFold
 
 from dscomb import ErrorMatrix, Partitions, estimate, families, open_zarr, sc_graph

@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 import dscomb
 from dscomb.cli import cluster_commands
 from dscomb.cli.options import (
+    Checkpoint,
     Draws,
     Inputs,
     Learner,
@@ -80,13 +81,14 @@ def compare(
     reading: Reading = Reading(),
     setting: Setting = Setting(),
     running: Running = Running(),
+    checkpoint: Checkpoint = None,
     out: Output = None,
 ) -> None:
     """Set Monte-Carlo beside the bounds, and the whole sample beside the train sample alone.
 
     With no input, it runs on all decision stumps of scikit-learn's breast-cancer data.
     """
-    method = partial(dscomb.compare, methods=methods, seed=seed)
+    method = partial(dscomb.compare, methods=methods, seed=seed, checkpoint=checkpoint)
     given = inputs if inputs or reading != Reading() else None
     _run(method, given, reading, setting, running, out, draws=draws, partitions=partitions)
 
@@ -96,14 +98,21 @@ def estimate(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
     partitions: Splits = 10_000,
+    precision: Annotated[
+        float | None,
+        Parameter(help="Draw more partitions until every interval of Q is at most this wide."),
+    ] = None,
     seed: Seed = 0,
     reading: Reading = Reading(),
     setting: Setting = Setting(),
     running: Running = Running(),
+    checkpoint: Checkpoint = None,
     out: Output = None,
 ) -> None:
     """Estimate overfitting by Monte-Carlo, with 95% intervals."""
-    method = partial(dscomb.estimate, learner=learner, seed=seed)
+    method = partial(
+        dscomb.estimate, learner=learner, seed=seed, precision=precision, checkpoint=checkpoint
+    )
     _run(method, inputs, reading, setting, running, out, partitions=partitions)
 
 
@@ -119,10 +128,11 @@ def bound(
     reading: Reading = Reading(),
     setting: Setting = Setting(),
     running: Running = Running(),
+    checkpoint: Checkpoint = None,
     out: Output = None,
 ) -> None:
     """Bound overfitting from above, with proof."""
-    bounds = partial(dscomb.bound, method=method, by_layer=by_layer)
+    bounds = partial(dscomb.bound, method=method, by_layer=by_layer, checkpoint=checkpoint)
     _run(bounds, inputs, reading, setting, running, out)
 
 
@@ -142,7 +152,7 @@ def exact(
 @app.command(sort_key=4)
 def convert(
     source: Annotated[str, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
-    store: Annotated[str, Parameter(help="The folder to write.")],
+    store: Annotated[str, Parameter(help="The folder or s3:// URL to write.")],
     /,
     *,
     reading: Reading = Reading(),

@@ -37,7 +37,10 @@ def _count_or_store(_: Any, tokens: Sequence[Token]) -> Any:
 
 Several = Parameter(consume_multiple=True, negative=())
 Inputs = Annotated[
-    str, Parameter(help="Wide CSV or Parquet tables (a row for each object), or Zarr stores.")
+    str,
+    Parameter(
+        help="Paths or s3:// URLs of wide CSV or Parquet tables (a row an object), or Zarr stores."
+    ),
 ]
 Learner = Annotated[
     Literal["pessimistic", "optimistic", "random", "discrepancy"],
@@ -123,6 +126,13 @@ class Running:
     certificates: str | None = None
 
 
+Checkpoint = Annotated[
+    str | None,
+    Parameter(
+        group=_RUNNING,
+        help="A folder or s3:// URL for finished work. Run again to resume or extend it.",
+    ),
+]
 Output = Annotated[
     str | None,
     Parameter(group=_RUNNING, help="Also save the whole result, as .zarr, .nc, .csv or .json."),

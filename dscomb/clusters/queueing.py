@@ -67,7 +67,9 @@ def slurm(
     folder = local_path(certificates).resolve()
     credentials = security(folder)
     if find_spec("dask_jobqueue") is None:
-        raise ValueError("SLURM needs an extra: pip install 'dscomb[slurm]'.")
+        raise ValueError(
+            "SLURM needs dscomb's extra `slurm`. Add it with: pip install dask-jobqueue"
+        )
     if shutil.which("sbatch") is None:
         raise FileNotFoundError("There is no sbatch on the PATH. Run this on a SLURM login node.")
 

@@ -19,7 +19,7 @@ from dscomb.clusters.addresses import HTTP_ADDRESS
 from dscomb.clusters.isolation import deaf_to_ctrl_c, private_scratch
 from dscomb.data.arguments import whole_number
 
-_LEAST_BYTES = 400 * 10**6  # the libraries alone take most of this
+_LEAST_BYTES = 700 * 10**6  # the libraries take half of this, and tiles a quarter
 
 
 class Workers(NamedTuple):
@@ -74,6 +74,8 @@ def run_workers(
         "dashboard_address": HTTP_ADDRESS,
         "preload": [*dask.config.get("distributed.worker.preload"), "dscomb.clusters.preload"],
         "silence_logs": log_level,
+        # A worker that paused for memory would wait for ever. One that dies is reported.
+        "config": {"distributed.worker.memory.pause": False},
     }
     names = [name if name is None or count == 1 else f"{name}-{i}" for i in range(count)]
     nannies: list[Nanny] = []

@@ -33,11 +33,9 @@ class _Visible:
     folder: Place
 
     def __call__(self) -> None:
-        if not (self.folder / _MARKER).exists():
-            raise FileNotFoundError(
-                f"It does not see the checkpoint {self.folder}. Share that folder under the same "
-                "path, or use S3."
-            )
+        with self.folder.checking():
+            if not (self.folder / _MARKER).exists():
+                raise OSError(f"It does not see the checkpoint {self.folder}.")
 
 
 class Records:

@@ -18,7 +18,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from dscomb.data.cluster import Check
 from dscomb.data.drafts import EMPTY_GROUP, METADATA, Draft
 from dscomb.data.places import Place
-from dscomb.data.rows import CHUNK_BYTES, BitRows, Block, MadeRows, join, read_block
+from dscomb.data.rows import CHUNK_BYTES, BitRows, Block, MadeRows, digest_arrays, join, read_block
 from dscomb.data.tasks import Lazy, compute, constant, task
 from dscomb.kernels.bits import n_words
 from dscomb.kernels.flips import Flips
@@ -59,11 +59,6 @@ def expect(found: str, recorded: str) -> None:
         raise ValueError("its checksum differs, so it was lost or changed after it was written.")
 
 
-def _digest(values: NDArray[Any], version: int = FORMAT_VERSION) -> str:
-    little_endian = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
-    return str(HASHES[version](little_endian.data).hexdigest())
-
-
 def encoded(files: Mapping[str, Any], folder: str = "") -> dict[str, bytes]:
     """What Zarr wrote to a dictionary. Its own stores neither flush nor upload in one piece."""
     return {folder + name: content.to_bytes() for name, content in files.items()}
@@ -88,7 +83,7 @@ def _write_words(draft: Draft[Any], layout: tuple[int, int, int], start: int, wo
     if start:  # the first chunk brings the metadata
         del files[METADATA]
     draft.write(encoded(files, "words/"))
-    return _digest(words)
+    return digest_arrays(words)
 
 
 def _write_packed(draft: Lazy[Draft[Any]], rows: BitRows) -> dict[str, Any]:
@@ -97,7 +92,7 @@ def _write_packed(draft: Lazy[Draft[Any]], rows: BitRows) -> dict[str, Any]:
         task(_write_words, draft, layout, index * rows.chunk_rows, chunk)
         for index, chunk in enumerate(rows.chunks)
     ]
-    digests = compute(writes, "Writing")
+    digests = compute(writes, "Writing", writes=True)
     return {"encoding": "packed", "chunk_rows": rows.chunk_rows, "chunks": digests}
 
 
@@ -105,7 +100,7 @@ def _write_run(draft: Draft[Any], index: int, flips: Flips) -> tuple[str, tuple[
     parts = [flips.first.view(np.uint32), np.diff(flips.ends), flips.objects]
     values = np.concatenate(parts, dtype=np.uint32, casting="unsafe")
     write_array(draft, f"flips/{index}", values, values.shape)
-    return _digest(values), (len(flips), len(flips.objects))
+    return digest_arrays(values), (len(flips), len(flips.objects))
 
 
 def _write_flips(draft: Lazy[Draft[Any]], rows: BitRows) -> dict[str, Any]:
@@ -113,7 +108,7 @@ def _write_flips(draft: Lazy[Draft[Any]], rows: BitRows) -> dict[str, Any]:
         task(_write_run, draft, index, task(read_block, rows.reader, *run))
         for index, run in enumerate(rows.runs(CHUNK_BYTES))
     ]
-    digests, sizes = zip(*compute(writes, "Writing"), strict=True)
+    digests, sizes = zip(*compute(writes, "Writing", writes=True), strict=True)
     return {"encoding": "flips", "chunk_sizes": sizes, "chunks": digests}
 
 
@@ -139,7 +134,7 @@ def _read_chunk(
     folder: Place, metadata: dict[str, Any], version: int, manifest: Mapping[str, Any], index: int
 ) -> Block:
     def checked(values: NDArray[Any]) -> NDArray[Any]:
-        expect(_digest(values, version), manifest["chunks"][index])
+        expect(digest_arrays(values, new_hash=HASHES[version]), manifest["chunks"][index])
         return values
 
     if manifest["encoding"] == "packed":

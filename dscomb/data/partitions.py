@@ -120,7 +120,7 @@ class Partitions:
         return Partitions(self.bits.rechunk(chunk_rows), self.train_sizes)
 
     def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
-        """Write a folder for `dscomb.open_zarr`. `overwrite` replaces an earlier dscomb store."""
+        """Write to a folder or ``s3://`` URL, for `open_zarr`. `overwrite` replaces a store."""
         from dscomb.data.store import Stored, write  # zarr is slow to import
 
         chunk_rows = min(self.bits.chunk_rows, most_rows(self.n_objects, _STORED_CHUNK_BYTES))

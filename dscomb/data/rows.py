@@ -52,12 +52,12 @@ def join(blocks: Sequence[Any]) -> Block:
     return words
 
 
-def digest_arrays(*arrays: NDArray[Any]) -> str:
-    """The XXH3-128 of their values, little-endian."""
-    state = xxhash.xxh3_128()
+def digest_arrays(*arrays: NDArray[Any], new_hash: Callable[[], Any] = xxhash.xxh3_128) -> str:
+    """The hash of their values, little-endian."""
+    state = new_hash()
     for values in arrays:
         state.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
-    return state.hexdigest()
+    return str(state.hexdigest())
 
 
 def _digest_block(reader: Reader, start: int, stop: int) -> str:

@@ -4,8 +4,12 @@ A worker that cannot unpickle a task dies, and the call hangs. It may have joine
 Sealed, the task is bytes and functions of the standard library, and it fails in the usual way.
 """
 
+import ctypes
 import operator
+import os
 import pkgutil
+import platform
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,11 +19,25 @@ from distributed.protocol import pickle
 import dscomb
 
 _FIND_UNSEAL = Task(None, pkgutil.resolve_name, f"{__name__}:unseal")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Dask starts its workers with a malloc that returns every block above 128 kB to the system.
+
+    That halves the speed of some kernels. These are the most that glibc would choose by itself.
+    """
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**26)
 
 
 def unseal(version: str, sealed: bytes, n_buffers: int, *rest: Any) -> Any:
     if version != dscomb.__version__:
         raise ImportError(f"This task is for dscomb {version}, not {dscomb.__version__}.")
+    _reuse_freed_memory()
     function, given, positions = pickle.loads(sealed, buffers=rest[:n_buffers])
     for position, value in zip(positions, rest[n_buffers:], strict=True):
         given[position] = value

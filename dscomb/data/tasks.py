@@ -2,9 +2,11 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import dask.local
@@ -175,10 +177,13 @@ def round_tiles() -> int:
     return min(max(_TILES_A_THREAD * n_threads, _LEAST_ROUND), _MOST_ROUND)
 
 
-def compute(values: Sequence[Lazy[T]], stage: Stage | str, *, is_light: bool = False) -> list[T]:
+def compute(
+    values: Sequence[Lazy[T]], stage: Stage | str, *, is_light: bool = False, writes: bool = False
+) -> list[T]:
     """Run one graph on the active scheduler: threads, or the cluster once a `Client` exists.
 
-    Light work, which a local scheduler would only slow down, runs in this thread.
+    Light work, which a local scheduler would only slow down, runs in this thread. Work that
+    `writes` ends its running tasks before it fails or is interrupted, so that it can be cleaned up.
     """
     get, hook = _scheduler(), _hook.get()
     is_local = get in (dask.threaded.get, dask.local.get_sync)
@@ -204,5 +209,7 @@ def compute(values: Sequence[Lazy[T]], stage: Stage | str, *, is_light: bool = F
             report("Waiting for workers" if hook and not cluster.n_threads() else stage.name)
             return cluster.run(graph.nodes, keys, graph.constants, graph.checks, waiting, finished)
         report(stage.name)
-        with Callback(posttask=finished) if hook else nullcontext():
+        with Callback(posttask=finished) if hook else nullcontext(), ExitStack() as stack:
+            if writes and get is dask.threaded.get:
+                get = partial(get, pool=stack.enter_context(ThreadPoolExecutor(memory.n_threads())))
             return list(get(graph.nodes, keys))
