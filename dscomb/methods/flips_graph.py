@@ -52,13 +52,18 @@ def _vertices(surveyed: _Surveyed, twins: Numbers, n_columns: int) -> Vertices:
     return Vertices.merge(surveyed.atlas.errors, twins, surveyed.columns, n_columns)
 
 
-def _link(
-    surveyed: _Surveyed, vertices: Vertices, is_first: Flags, *slices: tuple[Numbers, Numbers]
-) -> Links:
-    pairs = np.concatenate([pairs for _, pairs in slices])
-    pairs = pairs[is_first[pairs[:, 0]]]
+def _pairs(is_first: Flags, *slices: tuple[Numbers, Numbers]) -> Numbers:
+    """The edges, between rows."""
+    return np.concatenate([np.compress(is_first[pairs[:, 0]], pairs, 0) for _, pairs in slices])
+
+
+def _edges(surveyed: _Surveyed, is_first: Flags, pairs: Numbers) -> Numbers:
     ends = is_first.cumsum(dtype=np.int32)[pairs] - 1
-    return Links.join(vertices, np.column_stack([ends, differing_objects(surveyed.atlas, pairs)]))
+    return np.column_stack([ends, differing_objects(surveyed.atlas, pairs)])
+
+
+def _link(is_first: Flags, pairs: Numbers) -> Links:
+    return Links(*(counts[is_first] for counts in Links.from_edges(pairs, len(is_first))))
 
 
 def _roots(surveyed: _Surveyed, is_first: Flags, links: Links) -> Choice:
@@ -86,8 +91,9 @@ def plan_from_flips(rows: BitRows) -> GraphPlan:
     related = in_drafts(related, "relations", rows)
     twins = task(_twins, *related)
     vertices, is_first = task(_vertices, surveyed, twins, rows.n_rows), task(are_first, twins)
-    links = task(_link, surveyed, vertices, is_first, *related)
+    pairs = task(_pairs, is_first, *related)
+    edges, links = task(_edges, surveyed, is_first, pairs), task(_link, is_first, pairs)
     roots = task(_roots, surveyed, is_first, links)
     slices = [task(_inferiority, surveyed, roots, index, n_slices) for index in range(n_slices)]
     slices = in_drafts(slices, "roots", rows)
-    return GraphPlan(vertices, links, task(_of_vertices, is_first, *slices))
+    return GraphPlan(vertices, edges, links, task(_of_vertices, is_first, *slices))

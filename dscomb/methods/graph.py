@@ -22,8 +22,8 @@ def plan_graph(rows: BitRows) -> GraphPlan:
     return plan_from_flips(rows) if rows.flip_chunks else plan_from_words(rows)
 
 
-def _describe(vertices: Vertices, links: Links, inferiority: Numbers) -> xr.Dataset:
-    edges = links.edges[np.lexsort(links.edges.T[:2])]
+def _describe(vertices: Vertices, edges: Numbers, links: Links, inferiority: Numbers) -> xr.Dataset:
+    edges = edges[np.lexsort(edges.T[:2])]
     by_classifier = {
         "errors": (vertices.errors, "number of errors: the layer"),
         "up": (links.up, "number of classifiers that add exactly one error"),

@@ -36,15 +36,14 @@ class Vertices(NamedTuple):
 
 
 class Links(NamedTuple):
-    edges: Numbers  # rows (lower, upper, object)
+    """How many edges leave each vertex."""
+
     up: Numbers
     down: Numbers
 
     @classmethod
-    def join(cls, vertices: Vertices, *slices: Numbers) -> "Links":
-        edges, size = np.concatenate(slices), len(vertices.errors)
-        up, down = (np.bincount(edges[:, end], minlength=size).astype(np.int32) for end in (0, 1))
-        return cls(edges, up, down)
+    def from_edges(cls, edges: Numbers, size: int) -> "Links":
+        return cls(*(np.bincount(edges[:, end], minlength=size).astype(np.int32) for end in (0, 1)))
 
 
 class GraphPlan(NamedTuple):
@@ -54,5 +53,6 @@ class GraphPlan(NamedTuple):
     """
 
     vertices: Lazy[Vertices]
+    edges: Lazy[Numbers]  # rows (lower, upper, object)
     links: Lazy[Links]
     inferiority: Lazy[Numbers]

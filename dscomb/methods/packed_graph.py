@@ -143,6 +143,14 @@ def _edges(reader: Reader, shelves: Sequence[_Shelf], piece: _Slice) -> Numbers:
     return np.concatenate(found, dtype=np.int32)
 
 
+def _join_edges(*slices: Numbers) -> Numbers:
+    return np.concatenate(slices)
+
+
+def _link(vertices: Vertices, edges: Numbers) -> Links:
+    return Links.from_edges(edges, len(vertices.errors))
+
+
 def _inferiority(
     reader: Reader, shelves: Sequence[_Shelf], roots: Sequence[_Shelf], piece: _Slice, L: int
 ) -> tuple[Integers, Integers]:
@@ -178,9 +186,10 @@ def plan_from_words(rows: BitRows) -> GraphPlan:
     n_parts = max(1, min(wanted, D // _SLICE_ROWS, _MOST_SLICES) // len(runs))
     pieces = [_Slice(run, part, n_parts) for run in range(len(runs)) for part in range(n_parts)]
     shelves = task(_shelve, all_runs, summary, vertices)
-    edges = [task(_edges, reader, shelves, piece) for piece in pieces]
-    links = task(Links.join, vertices, *in_drafts(edges, "edges", rows, runs, n_parts))
+    found = [task(_edges, reader, shelves, piece) for piece in pieces]
+    edges = task(_join_edges, *in_drafts(found, "edges", rows, runs, n_parts))
+    links = task(_link, vertices, edges)
     roots = task(_shelve, all_runs, summary, vertices, links)
     slices = [task(_inferiority, reader, shelves, roots, piece, rows.n_bits) for piece in pieces]
     inferiority = task(_scatter, *in_drafts(slices, "inferiority", rows, runs, n_parts))
-    return GraphPlan(vertices, links, inferiority)
+    return GraphPlan(vertices, edges, links, inferiority)
