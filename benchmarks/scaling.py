@@ -76,10 +76,10 @@ def speedups(repeats: int) -> None:
 
 def overheads(repeats: int) -> None:
     jobs: dict[str, Job] = {
-        "`estimate`, 3,000 × 30,000 × 1,700,000": partial(
-            dscomb.estimate, noisy_matrix(3000, 30_000), partitions=1_700_000
+        "`estimate`, 3,000 × 30,000 × 1,100,000": partial(
+            dscomb.estimate, noisy_matrix(3000, 30_000), partitions=1_100_000
         ),
-        "SC-bound, 1,000 × 1,600,000": partial(dscomb.bound, noisy_matrix(1000, 1_600_000)),
+        "SC-bound, 1,000 × 1,500,000": partial(dscomb.bound, noisy_matrix(1000, 1_500_000)),
     }
     print_head("job", "two threads", "two workers", "two workers and a checkpoint")
     with workers(2) as two:
@@ -130,7 +130,7 @@ def billion(_: int) -> None:
     print_head("100 × 100", "time", "most tasks on the scheduler", "client and scheduler")
     errors, process = noisy_matrix(100, 100), psutil.Process()
     with workers(2) as two:
-        for count in (10**8, 10**9, 10**10):
+        for count in (10**8, 10**9, 4 * 10**9):
             drawn = dscomb.Partitions.random(100, count=count)
             peaks = {"tasks": 0, "bytes": 0}
 
@@ -145,7 +145,7 @@ def billion(_: int) -> None:
                 f"{peaks['tasks']:,}",
                 f"{peaks['bytes'] / 1e9:.2f} GB",
             )
-            print_row(f"{count:.0e} partitions", *figures)
+            print_row(f"{count:,} partitions", *figures)
 
 
 def model(_: int) -> None:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -29,6 +29,7 @@ ProgressHook = Callable[[str, int, int], None]
 _FAN_IN = 8
 # A round ends with idle threads, so each thread gets many tiles. The scheduler holds them all.
 _TILES_A_THREAD, _LEAST_ROUND, _MOST_ROUND = 32, 2**10, 2**16
+_get: ContextVar[Callable[..., Any] | None] = ContextVar("scheduler", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _hook: ContextVar[ProgressHook | None] = ContextVar("progress", default=None)
 
@@ -150,24 +151,27 @@ def _evaluate(value: Any, known: dict[Lazy[Any], Any]) -> Any:
 def _scheduler() -> Callable[..., Any]:
     if getattr(thread_state, "key", None):  # inside a task, which has one thread of its worker
         return dask.local.get_sync
-    return get_scheduler() or dask.threaded.get
+    return _get.get() or get_scheduler() or dask.threaded.get
 
 
 @contextmanager
 def session() -> Iterator[Cluster | None]:
-    """Check the active cluster, if any. The enclosed graphs fit it, and share constants."""
-    cluster = _cluster.get()
-    if cluster or not isinstance(client := getattr(_scheduler(), "__self__", None), Client):
-        yield cluster
+    """Find the scheduler once, and check a cluster. The enclosed graphs share constants there."""
+    if _get.get():
+        yield _cluster.get()
         return
-    cluster = Cluster(client)
-    tokens = _cluster.set(cluster), memory.workers.set(cluster.machines)
+    get = _scheduler()
+    client = getattr(get, "__self__", None)
+    cluster = Cluster(client) if isinstance(client, Client) else None
+    machines = cluster.machines if cluster else memory.workers.get()
+    tokens: list[Token[Any]] = [_get.set(get), _cluster.set(cluster), memory.workers.set(machines)]
     try:
         yield cluster
     finally:
-        _cluster.reset(tokens[0])
-        memory.workers.reset(tokens[1])
-        cluster.shared.clear()
+        for token in tokens:
+            token.var.reset(token)
+        if cluster:
+            cluster.shared.clear()
 
 
 def round_tiles() -> int:
