@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -68,12 +69,14 @@ def in_python() -> None:
 
 
 def peak_memory(line: str, folder: str) -> int:
-    """Run a command, and sample its resident memory."""
+    """Run a command, and sample its resident memory with that of its workers."""
     command, peak = [sys.executable, "-m", "dscomb", *line.split()], 0
     with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.05)
         assert process.returncode == 0, line
     return peak
 
@@ -89,7 +92,9 @@ def on_the_command_line() -> None:
         for line in [
             "--help",
             "estimate 1000x100.csv --values correct",
+            "estimate 1000x100.csv --values correct --workers 2",
             "compare",
+            "compare --workers 2",
             "convert 10000x1000.csv small.zarr --values correct --overwrite",
             "convert 100000x1000.csv large.zarr --values correct --overwrite",
             "estimate large.zarr",

@@ -127,25 +127,25 @@ def resuming(_: int) -> None:
 
 
 def billion(_: int) -> None:
-    print_head("100 × 100", "time", "most tasks on the scheduler", "client and scheduler")
-    errors, process = noisy_matrix(100, 100), psutil.Process()
-    with workers(2) as two:
-        for count in (10**8, 10**9, 4 * 10**9):
-            drawn = dscomb.Partitions.random(100, count=count)
-            peaks = {"tasks": 0, "bytes": 0}
+    """Tiles of few partitions, as a large matrix has, give the graphs of a job of many hours."""
+    print_head("partitions", "tiles", "time", "most tasks at once", "client and scheduler")
+    errors, process, size = noisy_matrix(100, 100), psutil.Process(), 50_000
+    peaks = {"tasks": 0, "bytes": 0}
 
-            def watch(*_: object, peaks: dict[str, int] = peaks) -> None:
-                peaks["tasks"] = max(peaks["tasks"], len(two.cluster.scheduler.tasks))
-                peaks["bytes"] = max(peaks["bytes"], process.memory_info().rss)
+    def watch(*_: object) -> None:
+        peaks["tasks"] = max(peaks["tasks"], len(two.cluster.scheduler.tasks))
+        peaks["bytes"] = max(peaks["bytes"], process.memory_info().rss)
 
-            with dask.config.set(scheduler=two), dscomb.progress(watch):
-                times, _ = best_times(1, run=partial(dscomb.estimate, errors, partitions=drawn))
+    with workers(2) as two, dask.config.set(scheduler=two), dscomb.progress(watch):
+        for count in (10**8, 10**9):
+            drawn = dscomb.Partitions.random(100, count=count).rechunk(size)
+            times, _ = best_times(1, run=partial(dscomb.estimate, errors, partitions=drawn))
             figures = (
                 f"{times['run']:.0f} s",
                 f"{peaks['tasks']:,}",
                 f"{peaks['bytes'] / 1e9:.2f} GB",
             )
-            print_row(f"{count:,} partitions", *figures)
+            print_row(f"{count:,}", f"{count // size:,}", *figures)
 
 
 def model(_: int) -> None:
@@ -180,7 +180,7 @@ def model(_: int) -> None:
         print_row(f"{count:,}", f"{speedup:,.0f}×", f"{speedup / count:.0%}")
 
 
-PARTS = {part.__name__: part for part in (speedups, overheads, resuming, billion, model)}
+PARTS = {part.__name__: part for part in (billion, speedups, overheads, resuming, model)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
