@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -18,7 +17,16 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from dscomb.data.cluster import Check
 from dscomb.data.drafts import EMPTY_GROUP, METADATA, Draft
 from dscomb.data.places import Place
-from dscomb.data.rows import CHUNK_BYTES, BitRows, Block, MadeRows, digest_arrays, join, read_block
+from dscomb.data.rows import (
+    CHUNK_BYTES,
+    BitRows,
+    Block,
+    MadeRows,
+    digest_arrays,
+    join,
+    overlaps,
+    read_block,
+)
 from dscomb.data.tasks import Lazy, compute, constant, task
 from dscomb.kernels.bits import n_words
 from dscomb.kernels.flips import Flips
@@ -156,10 +164,10 @@ def _read_rows(
     store: Place, read_chunk: Callable[[int], Block], starts: list[int], start: int, stop: int
 ) -> Block:
     parts = []
-    for index in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
+    for index, rows in overlaps(starts, start, stop):
         with reading(store, f"chunk {index}"):
             chunk = read_chunk(index)
-        parts.append(chunk[max(0, start - starts[index]) : stop - starts[index]])
+        parts.append(chunk[rows])
     return join(parts)
 
 

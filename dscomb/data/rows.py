@@ -2,7 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
@@ -50,6 +51,12 @@ def join(blocks: Sequence[Any]) -> Block:
         return Flips.concatenate(blocks)
     words: Words = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
     return words
+
+
+def overlaps(starts: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, slice]]:
+    """Each chunk that has some of the rows `start` to `stop`, and where they lie in it."""
+    for index in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
+        yield index, slice(max(start - starts[index], 0), stop - starts[index])
 
 
 def digest_arrays(*arrays: NDArray[Any], new_hash: Callable[[], Any] = xxhash.xxh3_128) -> str:

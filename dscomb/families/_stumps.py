@@ -1,7 +1,6 @@
 """Decision stumps: thresholds on one feature."""
 
 import numbers
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from dscomb.data.cells import Cells, Grid, as_grid, as_labels, describe_cell, show
 from dscomb.data.matrix import ErrorMatrix
-from dscomb.data.rows import Block, MadeRows, join
+from dscomb.data.rows import Block, MadeRows, join, overlaps
 from dscomb.kernels.bits import all_ones, pack
 from dscomb.kernels.flips import Flips
 
@@ -33,9 +32,8 @@ class _Stumps:
     starts: list[int]  # of each chain, and the end
 
     def _parts(self, start: int, stop: int) -> Iterator[Flips]:
-        for index in range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, stop)):
-            offset = self.starts[index]
-            yield self.chains[index].flips[max(start - offset, 0) : stop - offset]
+        for index, rows in overlaps(self.starts, start, stop):
+            yield self.chains[index].flips[rows]
 
     def flips(self, start: int, stop: int) -> Block:
         return join(list(self._parts(start, stop)))

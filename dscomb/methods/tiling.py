@@ -35,9 +35,8 @@ class Tiling(NamedTuple):
     stretch: int | None  # runs in a tile; None if all are shared
 
     def n_tiles(self, n_partitions: int) -> int:
-        return -(-n_partitions // self.batch) * -(
-            -len(self.runs) // (self.stretch or len(self.runs))
-        )
+        n_stretches = -(-len(self.runs) // self.stretch) if self.stretch else 1
+        return -(-n_partitions // self.batch) * n_stretches
 
 
 def _counting_cells(rows: BitRows) -> int:
