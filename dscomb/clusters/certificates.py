@@ -10,7 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from distributed import Security
 
 from dscomb.data.arguments import whole_number
-from dscomb.data.outputs import OutputExistsError, PathLike, local_path, staged
+from dscomb.data.outputs import OutputExistsError, local_path, staged
+from dscomb.data.places import PathLike
 
 # Dask lets any member do anything, so a key for each role would protect nothing.
 _AUTHORITY, _CERTIFICATE, _KEY = "ca.pem", "member.pem", "member.key"

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 
-import dask
+from dscomb.data.places import temporary_directory
 
 
 def private_scratch() -> tempfile.TemporaryDirectory[str]:
     """Dask imports from its scratch folder, and shares its default one between users."""
-    return tempfile.TemporaryDirectory(prefix="dscomb-", dir=dask.config.get("temporary-directory"))
+    return tempfile.TemporaryDirectory(prefix="dscomb-", dir=temporary_directory())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from distributed.utils import LoopRunner
 
 from dscomb.clusters.addresses import is_loopback, split_address
 from dscomb.clusters.certificates import security
-from dscomb.data.outputs import PathLike
+from dscomb.data.places import PathLike
 
 _PATIENCE_SECONDS = {"client": 10.0, "worker": 60.0}  # a worker may start before its scheduler
 

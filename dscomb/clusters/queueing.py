@@ -17,7 +17,8 @@ from dscomb.clusters.isolation import deaf_to_ctrl_c
 from dscomb.clusters.scheduler import scheduler_options
 from dscomb.clusters.workers import bytes_a_worker
 from dscomb.data.arguments import whole_number
-from dscomb.data.outputs import PathLike, local_path
+from dscomb.data.outputs import local_path
+from dscomb.data.places import PathLike
 
 _MOST_JOBS = 10_000  # SLURM's default limit for a whole site
 _RENEWAL_MILLISECONDS = 2000

@@ -14,7 +14,7 @@ from dscomb.clusters.certificates import security
 from dscomb.clusters.isolation import private_scratch
 from dscomb.clusters.joining import needs_tls
 from dscomb.data.arguments import whole_number
-from dscomb.data.outputs import PathLike
+from dscomb.data.places import PathLike
 
 
 def credentials_to_serve(host: str, certificates: PathLike | None) -> Security:

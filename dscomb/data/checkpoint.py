@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import xxhash
 
+from dscomb.data.drafts import METADATA
 from dscomb.data.places import PathLike, Place, as_place
 from dscomb.data.record_files import LostRecordError, load, save
 from dscomb.data.rows import BitRows, digest_arrays
@@ -100,7 +101,7 @@ class _StoredRecords(Records):
 
 class _Checkpoint:
     def __init__(self, store: Place) -> None:
-        if store.exists() or (store / "zarr.json").exists():
+        if store.exists() or (store / METADATA).exists():
             raise ValueError(f"{store} holds other data. Give the checkpoint a folder of its own.")
         self.folder = store / _FOLDER
         self.check = _Visible(self.folder)

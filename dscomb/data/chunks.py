@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from dscomb.data.cluster import Check
-from dscomb.data.drafts import EMPTY_GROUP, METADATA, Draft
+from dscomb.data.drafts import EMPTY_GROUP, METADATA, Draft, read_metadata
 from dscomb.data.places import Place
 from dscomb.data.rows import (
     CHUNK_BYTES,
@@ -127,10 +127,6 @@ def write_rows(draft: Draft[Any], rows: BitRows) -> dict[str, Any]:
     write = _write_flips if rows.flip_chunks else _write_packed
     written = write(constant(draft, draft.check), rows)
     return written | {"n_rows": rows.n_rows, "n_bits": rows.n_bits}
-
-
-def read_metadata(place: Place) -> dict[str, Any]:
-    return dict(json.loads((place / METADATA).read()))
 
 
 def open_array(place: Place, metadata: dict[str, Any]) -> Any:

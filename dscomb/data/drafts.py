@@ -24,10 +24,14 @@ _MANIFEST_ARRAYS = ("words/", "flips/", "objects/", "classifiers/")
 P = TypeVar("P", bound=Place)
 
 
+def read_metadata(place: Place) -> dict[str, Any]:
+    return dict(json.loads((place / METADATA).read()))
+
+
 def own_attributes(store: Place) -> dict[str, Any]:
     """The attributes of a store that dscomb wrote, and none for anything else."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        attributes = dict(json.loads((store / METADATA).read())["attributes"])
+        attributes = dict(read_metadata(store)["attributes"])
         if "dscomb_version" in attributes:
             return attributes
     return {}
@@ -163,7 +167,7 @@ class S3Draft(Draft[S3Place]):
         former, old_files = own_attributes(self.destination), _array_files(self.destination)
         if "manifest" in former:
             old_files = [name for name in old_files if name.startswith(_MANIFEST_ARRAYS)]
-        metadata = json.loads((self.folder / "data" / METADATA).read())
+        metadata = read_metadata(self.folder / "data")
         if "manifest" in metadata["attributes"]:
             # If this fails the draft stays, since a request that timed out may yet take effect.
             metadata["attributes"]["folder"] = f"{self.folder.name}/data"

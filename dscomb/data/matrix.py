@@ -21,7 +21,7 @@ from dscomb.data.cells import (
     foreign_to,
     pack_columns,
 )
-from dscomb.data.outputs import PathLike
+from dscomb.data.places import PathLike
 from dscomb.data.rows import BitRows, TakenRows
 
 _AXES = ("object", "classifier")

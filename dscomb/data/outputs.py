@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dscomb.data.drafts import S3_DRAFT, Draft, find_drafts, new_draft, own_attributes
-from dscomb.data.places import LocalPlace, S3Place, as_place
-from dscomb.data.places import PathLike as PathLike
+from dscomb.data.places import LocalPlace, PathLike, S3Place, as_place
 
 
 class OutputExistsError(FileExistsError, ValueError):

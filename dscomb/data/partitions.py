@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dscomb.data.arguments import MAX_OBJECTS, MAX_PARTITIONS, train_count, whole_number
 from dscomb.data.cells import as_grid, binary, checked_bits
-from dscomb.data.outputs import PathLike
+from dscomb.data.places import PathLike
 from dscomb.data.rows import BitRows, HeldRows, MadeRows, most_rows
 from dscomb.data.tasks import spans
 from dscomb.kernels.bits import count_ones, pack

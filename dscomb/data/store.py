@@ -20,12 +20,11 @@ from dscomb.data.chunks import (
     expect,
     open_array,
     open_rows,
-    read_metadata,
     reading,
     write_array,
     write_rows,
 )
-from dscomb.data.drafts import EMPTY_GROUP, METADATA, S3_DRAFT, Draft, own_attributes
+from dscomb.data.drafts import EMPTY_GROUP, METADATA, S3_DRAFT, Draft, own_attributes, read_metadata
 from dscomb.data.outputs import drafting
 from dscomb.data.places import PathLike, Place, as_place
 from dscomb.data.rows import BitRows
