@@ -3,6 +3,8 @@
 A term is a row (m, u, r, count). It puts the mass count * C(m - r, s) * C(L - m - u, l - u - s) /
 C(L, l) on s train errors. A statistic is slope * m - drop * s, so its upper tail is s <= z. That
 is the term's weight times the tail of the table [[z, m - r - z], [l - u - z, L - l - m + z]].
+
+A term may be *trimmed*: scaled to any weight, and cut off where l * m - L * s is below a floor.
 """
 
 import math
@@ -26,8 +28,15 @@ _MOST_RISE = 1e100
 _RESTART_STEPS = 48.0  # what a restart costs, apart from its series
 
 
+class Trims(NamedTuple):
+    """By term."""
+
+    log_weights: Floats  # of its whole mass, before the cut
+    floors: Floats  # whole numbers, or minus infinity
+
+
 class Blocks(NamedTuple):
-    """Terms by band of weight and then by layer, cut into blocks of neighbours."""
+    """Terms by floor, by band of weight and then by layer, cut into blocks of neighbours."""
 
     L: float
     l: float
@@ -35,6 +44,7 @@ class Blocks(NamedTuple):
     weights: Floats  # each term's whole mass, in the unit of its block
     starts: Integers  # of each block, and then the end
     log_units: Floats
+    floors: Floats
     lows: Terms  # the least m, u and r of each block
     highs: Terms
     moments: Floats  # the mass of each block, Σ mass * m and Σ mass * s
@@ -87,15 +97,18 @@ def _new_walk() -> _Walk:
 
 
 @inner
-def _cut(level: _Level, m: float) -> float:
+def _cut(blocks: Blocks, block: int, level: _Level, m: float) -> float:
     """The most train errors that reach the level. Up to 2**24 objects, floats give it exactly."""
-    return float(np.floor((level.slope * m - level.value) / level.drop))
+    most = (level.slope * m - level.value) / level.drop
+    if blocks.floors[block] > -math.inf:
+        most = min(most, (blocks.l * m - blocks.floors[block]) / blocks.L)
+    return float(np.floor(most))
 
 
 @inner
-def _table(blocks: Blocks, t: int, level: _Level) -> Table:
+def _table(blocks: Blocks, block: int, t: int, level: _Level) -> Table:
     m, u, r = float(blocks.terms[t, 0]), blocks.terms[t, 1], blocks.terms[t, 2]
-    z = _cut(level, m)
+    z = _cut(blocks, block, level, m)
     return z, m - r - z, blocks.l - u - z, blocks.L - blocks.l - m + z
 
 
@@ -120,7 +133,7 @@ def _walk_block(
     # A term below its even share of the sum so far needs no digits of its own.
     slight = math.exp(sums.log_unit - band - unit) * sums.tail / len(terms)
     for t in range(blocks.starts[block], blocks.starts[block + 1]):
-        m, weight, (a, b, c, d) = terms[t, 0], blocks.weights[t], _table(blocks, t, level)
+        m, weight, (a, b, c, d) = terms[t, 0], blocks.weights[t], _table(blocks, block, t, level)
         if a < 0 or d < 0:
             continue
         distance = (a - a0) + abs(b - b0) + abs(c - c0) + (d0 - d)
@@ -158,7 +171,8 @@ def _walk_block(
 def _corner(blocks: Blocks, block: int, level: _Level, first: Terms, last: Terms) -> Table:
     """From lows to highs, a table whose tail no term of a block exceeds; reversed, the least."""
     m = float(first[block, 0])
-    a, test_errors = _cut(level, float(last[block, 0])), m - _cut(level, m)
+    a = _cut(blocks, block, level, float(last[block, 0]))
+    test_errors = m - _cut(blocks, block, level, m)
     b, c = test_errors - last[block, 2], blocks.l - last[block, 1] - a
     return a, b, c, blocks.L - blocks.l - test_errors
 
@@ -219,7 +233,7 @@ def _cells(blocks: Blocks, level: _Level, stop: float) -> Floats:
     cells, n = np.empty((len(blocks.terms), 2)), 0
     for block, log_unit in enumerate(blocks.log_units):
         for t in range(blocks.starts[block], blocks.starts[block + 1]):
-            a, b, c, d = _table(blocks, t, level)
+            a, b, c, d = _table(blocks, block, t, level)
             value = level.slope * blocks.terms[t, 0] - level.drop * a
             if value < stop and min(a, b, c, d) >= 0:
                 cells[n, 0] = value
@@ -236,27 +250,38 @@ def _plain(blocks: Blocks) -> Blocks:
     return Blocks(blocks.L, blocks.l, *(plain(array, array.dtype) for array in arrays))
 
 
-def into_blocks(terms: Terms, L: int, l: int, size: int | None = None) -> Blocks:
+def log_weights(terms: Terms, L: int, l: int) -> Floats:
+    """Of each term's whole mass. Its u must be at most l, and its r at most L - l."""
+    terms = plain(terms, np.int32)
+    logs: Floats = _log_shares(terms, float(L), float(l)) + np.log(terms[:, 3], dtype=np.float64)
+    return logs
+
+
+def into_blocks(
+    terms: Terms, L: int, l: int, size: int | None = None, trims: Trims | None = None
+) -> Blocks:
     """Prepare terms, which are fastest in the order of their layers, for any number of sums."""
     terms = plain(terms, np.int32)
-    terms = terms.compress((terms[:, 1] <= l) & (terms[:, 2] <= L - l), axis=0)  # others weigh 0
-    shares = _log_shares(terms, float(L), float(l))
-    bands = (shares / -_BAND).astype(np.int32)
-    order = bands.argsort(kind="stable")
-    terms, bands = terms.take(order, axis=0), bands[order]
+    if trims is None:
+        terms = terms.compress((terms[:, 1] <= l) & (terms[:, 2] <= L - l), 0)  # others weigh 0
+        trims = Trims(log_weights(terms, L, l), np.full(len(terms), -np.inf))
+    bands = (trims.log_weights / -_BAND).astype(np.int32)
+    order = np.lexsort((bands, trims.floors))
+    terms, bands, floors = terms.take(order, axis=0), bands[order], trims.floors[order]
     log_units = bands.astype(np.float64) * -_BAND
-    weights: Floats = np.exp(shares[order] - log_units) * terms[:, 3].astype(np.float64)
+    weights: Floats = np.exp(trims.log_weights[order] - log_units)
 
     # A block's cap is tight while its layers span less than a deviation of s.
-    is_start = np.diff(bands, prepend=-1) > 0
+    is_start = np.ones(len(terms), bool)
+    is_start[1:] = (bands[1:] != bands[:-1]) | (floors[1:] != floors[:-1])
     is_start[:: size or max(_LEAST_BLOCK, math.isqrt(L) // 4)] = True
     starts = np.flatnonzero(is_start)
     m, u, r, _ = terms.T
     mean_s = (m - r) / np.maximum(L - u - r, 1) * (l - u)
     moments = np.stack([np.add.reduceat(weights * x, starts) for x in (1, m, mean_s)], axis=1)
     lows, highs = (extreme.reduceat(terms, starts) for extreme in (np.minimum, np.maximum))
-    ends, log_units = np.append(starts, len(terms)), log_units[starts]
-    return Blocks(float(L), float(l), terms, weights, ends, log_units, lows, highs, moments)
+    by_block = np.append(starts, len(terms)), log_units[starts], floors[starts], lows, highs
+    return Blocks(float(L), float(l), terms, weights, *by_block, moments)
 
 
 def log_tails(blocks: Blocks, slope: int, drop: int, levels: Integers, precision: float) -> Floats:
@@ -270,10 +295,16 @@ def log_tails(blocks: Blocks, slope: int, drop: int, levels: Integers, precision
 
 
 def layer_tails(
-    terms: Terms, L: int, l: int, slope: int, drop: int, levels: Integers
+    terms: Terms,
+    L: int,
+    l: int,
+    slope: int,
+    drop: int,
+    levels: Integers,
+    trims: Trims | None = None,
 ) -> tuple[Integers, Floats]:
     """The layers, and by layer and level the mass at or above it. No term is skipped."""
-    layers, blocks = np.unique(terms[:, 0]), into_blocks(terms, L, l, 1)
+    layers, blocks = np.unique(terms[:, 0]), into_blocks(terms, L, l, 1, trims)
     found, places = np.zeros((len(layers), len(levels))), layers.searchsorted(blocks.terms[:, 0])
     _layer_tails(blocks, float(slope), float(drop), plain(levels, np.float64), places, found)
     return layers.astype(np.int64), found

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dscomb.data.rows import BitRows
 from dscomb.data.tasks import Lazy, task
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
 from dscomb.results.term_law import TermLaw
@@ -23,14 +24,16 @@ def _sc(L: int, l: int, vertices: Vertices, links: Links, inferiority: Numbers) 
 
 
 # For each bound: the learners for which all its measures hold, and its law.
-BOUNDS: dict[str, tuple[str, Callable[[int, int, GraphPlan], Lazy[TermLaw]]]] = {
-    "vc": ("any", lambda L, l, graph: task(_vc, L, l, graph.vertices)),
+BOUNDS: dict[str, tuple[str, Callable[[BitRows, int, GraphPlan], Lazy[TermLaw]]]] = {
+    "vc": ("any", lambda rows, l, graph: task(_vc, rows.n_bits, l, graph.vertices)),
     "uc": (
         "any ERM, or discrepancy",
-        lambda L, l, graph: task(_uc, L, l, graph.vertices, graph.links),
+        lambda rows, l, graph: task(_uc, rows.n_bits, l, graph.vertices, graph.links),
     ),
     "sc": (
         "any ERM",
-        lambda L, l, graph: task(_sc, L, l, graph.vertices, graph.links, graph.inferiority),
+        lambda rows, l, graph: task(
+            _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
+        ),
     ),
 }

@@ -20,10 +20,6 @@ Pair = tuple[Problem, str]  # with an approach
 _LIGHT_CELLS = 2**33  # a few milliseconds
 
 
-def _rebuild(plain: tuple[Any, ...]) -> TermLaw:
-    return TermLaw(*plain)
-
-
 class Laws:
     """`place` says in the progress where this work stands in a longer call.
 
@@ -62,8 +58,8 @@ class Laws:
             if name in BOUNDS:
                 graph = graph or plan_graph(rows)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
-                plan = BOUNDS[name][1](rows.n_bits, l, graph)
-                self._plans[problem, name] = saving.saved((), plan, _rebuild)
+                plan = BOUNDS[name][1](rows, l, graph)
+                self._plans[problem, name] = saving.saved((), plan, TermLaw.rebuild)
             elif name == "exact" and problem.learner == "random":
                 self._plans[problem, name] = plan_shared_ties(rows, all_partitions(rows, l))
             else:

@@ -1,0 +1,34 @@
+"""Fetching a few chosen classifiers, packed, from a matrix of any size and either encoding."""
+
+import numpy as np
+
+from dscomb.data.memory import task_bytes
+from dscomb.data.rows import BitRows, Reader, Span
+from dscomb.data.tasks import Lazy, task
+from dscomb.kernels.bits import n_words
+from dscomb.kernels.flips import Flips
+from dscomb.kernels.jit import Integers, Words
+
+_RUN_COPIES = 4
+
+
+def reading_runs(rows: BitRows) -> list[Span]:
+    return rows.runs(task_bytes() // _RUN_COPIES)
+
+
+def _fetch(reader: Reader, run: Span, columns: Integers, width: int) -> Words:
+    own = columns[slice(*columns.searchsorted(run))] - run[0]
+    if not len(own):
+        return np.empty((0, width), np.uint64)
+    block = reader(*run)
+    return block.packed_rows(own) if isinstance(block, Flips) else block[own]
+
+
+def _stack(*parts: Words) -> Words:
+    return np.concatenate(parts)
+
+
+def plan_gathering(rows: BitRows, columns: Lazy[Integers]) -> Lazy[Words]:
+    """These columns, which are in rising order. A run that has none of them is not read."""
+    reader, width = rows.rereader, n_words(rows.n_bits)
+    return task(_stack, *(task(_fetch, reader, run, columns, width) for run in reading_runs(rows)))
