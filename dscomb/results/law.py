@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from dscomb.kernels.jit import Floats, Integers
 
 Measures = dict[str, Any]
@@ -40,6 +42,21 @@ def least_numerators(thresholds: Sequence[Ratio], denominator: int) -> list[int]
     return [-(-top * denominator // bottom) for top, bottom in thresholds]
 
 
+class EvenLevels:
+    """Levels for a `Marginal`: all multiples of 1 / `denominator`, from the least value to 1."""
+
+    def __init__(self, denominator: int, least: int) -> None:
+        self._denominator, self._first = denominator, least * denominator
+        self._n_levels = denominator - self._first + 1
+
+    def level(self, index: int) -> float:
+        return (self._first + index) / self._denominator
+
+    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
+        numerators = np.array(least_numerators(thresholds, self._denominator), np.int64)
+        return np.minimum(np.maximum(numerators - self._first, 0), self._n_levels)
+
+
 class Marginal(Protocol):
     """A law's mass along one statistic. Its levels rise, and include every value that has mass.
 
@@ -71,3 +88,15 @@ class Law(Protocol):
 
     def parts(self) -> Sequence["Law"]:
         """Laws that add up to this one, as many as its sums are worth tasks."""
+
+
+class BoundLaw(Law, Protocol):
+    """A measure that is a sum over the layers."""
+
+    @property
+    def fewest_errors(self) -> int: ...
+
+    def parts(self) -> Sequence["BoundLaw"]: ...
+
+    def layer_tails(self, thresholds: Sequence[Ratio]) -> tuple[Integers, Floats]:
+        """The layers, and the mass of each on overfitting at or above each threshold."""

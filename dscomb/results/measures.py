@@ -13,8 +13,7 @@ from dscomb.kernels.jit import Floats, Integers
 from dscomb.results.cell_law import CellMarginal
 from dscomb.results.grid import Grid
 from dscomb.results.intervals import intervals
-from dscomb.results.law import Law, Marginal, Measures, Ratio, Statistic
-from dscomb.results.term_law import TermLaw
+from dscomb.results.law import BoundLaw, Law, Marginal, Measures, Ratio, Statistic
 
 Marginals = Mapping[Statistic, Marginal]
 Step = Callable[..., Any]  # takes a function and its arguments
@@ -103,7 +102,7 @@ def _measure(law: Law, grid: Grid, risk: float | None) -> Measures:
     return measures
 
 
-def _layer_sums(law: TermLaw, part: int, grid: Grid) -> tuple[Integers, Floats]:
+def _layer_sums(law: BoundLaw, part: int, grid: Grid) -> tuple[Integers, Floats]:
     return law.parts()[part].layer_tails(grid.eps.thresholds)
 
 

@@ -1,7 +1,7 @@
 """A bound's law, kept implicit as counts of equal hypergeometric terms."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -20,7 +20,8 @@ from dscomb.kernels.tails import (
     log_weights,
 )
 from dscomb.kernels.tally import count_rows
-from dscomb.results.law import Ratio, Scale, Statistic, least_numerators
+from dscomb.results.law import EvenLevels, Ratio, Scale, Statistic, least_numerators
+from dscomb.results.log_cells import NO_CELLS, Cells, CellSums
 from dscomb.results.search import bracket
 
 _PRECISION = 1e-17
@@ -29,31 +30,26 @@ _MOST_PARTS = 16
 _PART_WORK = 2**15  # terms, over which the whole grid takes longer than a few tasks' overhead
 
 
-class TermMarginal:
-    """Its levels are all multiples of the statistic's unit, from the least value to 1."""
-
-    def __init__(self, blocks: Blocks, scale: Scale, least: int) -> None:
-        self._blocks, self._scale = blocks, scale
-        self._first = least * scale.denominator
-        self._n_levels = scale.denominator - self._first + 1
-
-    def level(self, index: int) -> float:
-        return (self._first + index) / self._scale.denominator
-
-    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
-        numerators = np.array(least_numerators(thresholds, self._scale.denominator), np.int64)
-        return np.minimum(np.maximum(numerators - self._first, 0), self._n_levels)
+class TermMarginal(EvenLevels):
+    def __init__(self, blocks: Blocks, cells: Cells, scale: Scale, least: int) -> None:
+        super().__init__(scale.denominator, least)
+        self._blocks, self._cells, self._scale = blocks, CellSums(cells, scale), scale
 
     def _sums(self, indices: Integers | int) -> Floats:
+        """Of the terms alone."""
         slope, drop, _ = self._scale
         levels = np.array(indices, ndmin=1) + self._first
         return log_tails(self._blocks, slope, drop, levels, _PRECISION)
 
+    def _log_tails(self, indices: Integers | int) -> Floats:
+        of_cells = self._cells.log_tails(indices + self._first)
+        return np.asarray(np.logaddexp(self._sums(indices)[0], of_cells))
+
     def _log_tail(self, index: int) -> float:
-        return float(self._sums(index)[0, 0])
+        return float(self._log_tails(index)[0])
 
     def tails(self, indices: Integers) -> tuple[Floats, Floats]:
-        logs = self._sums(indices)[0]
+        logs = self._log_tails(indices)
         return np.exp(logs), logs
 
     def last_with_more(self, log_mass: float, indices: Integers, logs: Floats) -> int:
@@ -67,7 +63,9 @@ class TermMarginal:
         if high == low + 1:
             return low
         # This close, the tail is a staircase, and listing its few steps beats summing it again.
-        cells = cells_between(self._blocks, slope, drop, self._first + low, self._first + high)
+        span = self._first + low, self._first + high
+        cells = cells_between(self._blocks, slope, drop, *span)
+        cells = np.concatenate([cells, self._cells.between(*span)])
         values, steps = cells[(-cells[:, 0]).argsort()].T
         shares = np.exp(np.minimum(steps - log_mass, 1)).cumsum()
         reached = values[shares > -math.expm1(beyond - log_mass)]
@@ -75,20 +73,29 @@ class TermMarginal:
 
     def excess(self, index: int) -> float:
         # Mass on the level itself adds nothing, and could be large enough to cost digits.
-        return float(np.exp(self._sums(index + 1)).sum()) / self._scale.denominator
+        of_terms = float(np.exp(self._sums(index + 1)).sum())
+        return (of_terms + self._cells.excess(self._first + index)) / self._denominator
+
+
+def _by_layer(tables: Iterable[Sequence[Any]]) -> list[Any]:
+    """Join tables of columns, and sort the rows by the first."""
+    columns = [np.concatenate(parts) for parts in zip(*tables, strict=True)]
+    order = columns[0].argsort(kind="stable")
+    return [column[order] for column in columns]
 
 
 @dataclass(frozen=True)
 class TermLaw:
     """Rows (m, u, r, count), sorted: `count` classifiers with m errors each, which can be picked
     only if u given correct objects are in train and r given errors are in test. With `trims`, each
-    row is scaled and cut off as `kernels.tails` describes.
+    row is scaled and cut off as `kernels.tails` describes. `cells` add what no term can express.
     """
 
     n_objects: int
     train_size: int
     terms: Terms
     trims: Trims | None = None
+    cells: Cells = NO_CELLS
 
     @classmethod
     def count(cls, L: int, l: int, errors: Integers, up: Integers, barred: Integers) -> "TermLaw":
@@ -99,54 +106,76 @@ class TermLaw:
     def of_cells(
         cls, L: int, l: int, errors: Integers, train_errors: Integers, log_masses: Floats
     ) -> "TermLaw":
-        """Single cells, by rising errors: terms that pin down all but their train errors."""
-        m, s = errors, train_errors
-        terms = np.stack([m, l - s, m - s, np.ones_like(m)], axis=1, dtype=np.int32)
-        return cls(L, l, terms, Trims(log_masses, np.full(len(m), -np.inf)))
+        """Single cells, by rising errors."""
+        cells = Cells(errors.astype(np.int32), train_errors.astype(np.int32), log_masses)
+        return cls(L, l, np.empty((0, 4), np.int32), None, cells)
 
     @classmethod
     def rebuild(cls, plain: tuple[Any, ...]) -> "TermLaw":
         """From a checkpoint's record."""
         law = cls(*plain)
-        return replace(law, trims=law.trims and Trims(*law.trims))
+        return replace(law, trims=law.trims and Trims(*law.trims), cells=Cells(*law.cells))
 
-    def _trimmed(self) -> tuple[Terms, Floats, Floats]:
+    def _trims(self) -> Trims:
+        """A term that weighs nothing stays, since it stands for its layer."""
         if self.trims:
-            return self.terms, *self.trims
+            return self.trims
         L, l = self.n_objects, self.train_size
-        terms = self.terms[(self.terms[:, 1] <= l) & (self.terms[:, 2] <= L - l)]
-        return terms, log_weights(terms, L, l), np.full(len(terms), -np.inf)
+        trims = Trims(*np.full((2, len(self.terms)), -np.inf))
+        has_mass = (self.terms[:, 1] <= l) & (self.terms[:, 2] <= L - l)
+        trims.log_weights[has_mass] = log_weights(self.terms[has_mass], L, l)
+        return trims
+
+    def _with_mass(self) -> tuple[Terms, Trims | None]:
+        if self.trims is None or (kept := self.trims.log_weights > -np.inf).all():
+            return self.terms, self.trims
+        return self.terms[kept], Trims(*(column[kept] for column in self.trims))
+
+    def up_to(self, train_errors: int) -> "TermLaw":
+        """The terms' mass on at most so many train errors."""
+        L, l, trims = self.n_objects, self.train_size, self._trims()
+        floors = np.maximum(trims.floors, float(l) * self.terms[:, 0] - L * train_errors)
+        return TermLaw(L, l, self.terms, trims._replace(floors=floors))
 
     def plus(self, *others: "TermLaw") -> "TermLaw":
-        columns = zip(*(law._trimmed() for law in (self, *others)), strict=True)
-        terms, logs, floors = map(np.concatenate, columns)
-        order = terms[:, 0].argsort(kind="stable")
-        trims = Trims(logs[order], floors[order])
-        return TermLaw(self.n_objects, self.train_size, terms[order], trims)
+        laws = self, *others
+        _, terms, *trims = _by_layer((law.terms[:, 0], law.terms, *law._trims()) for law in laws)
+        cells = Cells(*_by_layer(law.cells for law in laws))
+        return TermLaw(self.n_objects, self.train_size, terms, Trims(*trims), cells)
 
     @property
     def fewest_errors(self) -> int:
-        return int(self.terms[0, 0])
+        return int(min([*self.terms[:1, 0], *self.cells.errors[:1]]))
 
     def marginals(self) -> Mapping[Statistic, TermMarginal]:
-        L, l = self.n_objects, self.train_size
-        blocks = into_blocks(self.terms, L, l, trims=self.trims)
-        return {each: TermMarginal(blocks, each.scale(L, l), each.least) for each in Statistic}
+        L, l, (terms, trims) = self.n_objects, self.train_size, self._with_mass()
+        blocks = into_blocks(terms, L, l, trims=trims)
+        return {
+            each: TermMarginal(blocks, self.cells, each.scale(L, l), each.least)
+            for each in Statistic
+        }
 
     def parts(self) -> list["TermLaw"]:
         """Runs of whole layers."""
         errors = self.terms[:, 0]
         every = max(_PART_WORK, len(errors) // _MOST_PARTS + 1)
-        cuts = [*np.unique(errors.searchsorted(errors[::every])), len(errors)]
-        return [self._part(slice(*span)) for span in pairwise(cuts)]
+        cuts = [0, *np.unique(errors[::every])[1:], self.n_objects + 1]
+        return [self._part(np.array(span, np.int32)) for span in pairwise(cuts)]
 
-    def _part(self, rows: slice) -> "TermLaw":
+    def _part(self, span: Integers) -> "TermLaw":
+        rows, own = (slice(*m.searchsorted(span)) for m in (self.terms[:, 0], self.cells.errors))
         trims = self.trims and Trims(*(column[rows] for column in self.trims))
-        return TermLaw(self.n_objects, self.train_size, self.terms[rows], trims)
+        cells = Cells._make(column[own] for column in self.cells)
+        return TermLaw(self.n_objects, self.train_size, self.terms[rows], trims, cells)
 
     def layer_tails(self, thresholds: Sequence[Ratio]) -> tuple[Integers, Floats]:
-        """The layers, and the mass of each on overfitting at or above each threshold."""
-        L, l = self.n_objects, self.train_size
-        slope, drop, denominator = Statistic.OVERFITTING.scale(L, l)
-        levels = np.array(least_numerators(thresholds, denominator), np.int64)
-        return layer_tails(self.terms, L, l, slope, drop, levels, self.trims)
+        L, l, (terms, trims) = self.n_objects, self.train_size, self._with_mass()
+        scale = Statistic.OVERFITTING.scale(L, l)
+        levels = np.array(least_numerators(thresholds, scale.denominator), np.int64)
+        own, tails = layer_tails(terms, L, l, scale.slope, scale.drop, levels, trims)
+        layers = np.union1d(self.terms[:, 0], self.cells.errors).astype(np.int64)
+        if len(own) == len(layers) and not len(self.cells.errors):
+            return layers, tails
+        found = self.cells.layer_tails(layers, scale, levels)
+        found[layers.searchsorted(own)] += tails
+        return layers, found
