@@ -1,12 +1,16 @@
-"""The VC-, UC- and SC-bounds: one measure, with ever more objects that a pick pins down."""
+"""The bounds by name. VC, UC and SC are one measure, with ever more objects pinned down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dscomb.data.rows import BitRows
 from dscomb.data.tasks import Lazy, task
+from dscomb.kernels.tally import count_rows
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
+from dscomb.results.classical_law import ClassicalLaw
+from dscomb.results.law import BoundLaw
 from dscomb.results.term_law import TermLaw
 
 
@@ -23,17 +27,45 @@ def _sc(L: int, l: int, vertices: Vertices, links: Links, inferiority: Numbers) 
     return TermLaw.count(L, l, vertices.errors, links.up, inferiority)
 
 
-# For each bound: the learners for which all its measures hold, and its law.
-BOUNDS: dict[str, tuple[str, Callable[[BitRows, int, GraphPlan], Lazy[TermLaw]]]] = {
-    "vc": ("any", lambda rows, l, graph: task(_vc, rows.n_bits, l, graph.vertices)),
-    "uc": (
+def _classical(L: int, l: int, vertices: Vertices) -> ClassicalLaw:
+    [layers], counts = count_rows(vertices.errors)
+    return ClassicalLaw(L, l, layers, counts)
+
+
+def _check_halves(L: int, train_sizes: Sequence[int]) -> None:
+    """A draw's side is not checked: it has k = l or l + 1, and the formula holds for both."""
+    for l in train_sizes:
+        if 2 * l != L:
+            way = "Leave out one object and split in halves" if L % 2 else "Split in halves"
+            raise ValueError(
+                f"The 'classical' bound needs train and test samples of equal size, not {l:,} and "
+                f"{L - l:,}. {way} (`train_size=0.5`), or use 'vc', which is tighter at any split."
+            )
+
+
+class Bound(NamedTuple):
+    learners: str  # for which all its measures hold
+    plan: Callable[[BitRows, int, GraphPlan], Lazy[BoundLaw]]  # given the train size
+    rebuild: Callable[[Any], BoundLaw] = TermLaw.rebuild  # from a checkpoint's record
+    check: Callable[[int, Sequence[int]], None] = lambda L, train_sizes: None
+
+
+BOUNDS = {
+    "vc": Bound("any", lambda rows, l, graph: task(_vc, rows.n_bits, l, graph.vertices)),
+    "uc": Bound(
         "any ERM, or discrepancy",
         lambda rows, l, graph: task(_uc, rows.n_bits, l, graph.vertices, graph.links),
     ),
-    "sc": (
+    "sc": Bound(
         "any ERM",
         lambda rows, l, graph: task(
             _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
         ),
+    ),
+    "classical": Bound(
+        "any",
+        lambda rows, l, graph: task(_classical, rows.n_bits, l, graph.vertices),
+        ClassicalLaw.rebuild,
+        _check_halves,
     ),
 }

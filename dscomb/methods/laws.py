@@ -11,9 +11,8 @@ from dscomb.methods.graph import plan_graph
 from dscomb.methods.problem import Problem
 from dscomb.methods.tallying import Tallier, Tally
 from dscomb.results.grid import Grid, Outline
-from dscomb.results.law import Measures
+from dscomb.results.law import BoundLaw, Measures
 from dscomb.results.measures import plan_measures
-from dscomb.results.term_law import TermLaw
 
 Pair = tuple[Problem, str]  # with an approach
 
@@ -39,9 +38,9 @@ class Laws:
         self._problems, self._approaches, self._place = problems, approaches, place
         self._pairs = [(problem, name) for problem in problems for name in approaches]
         self._is_light = sum(problem.cells(name) for problem, name in self._pairs) < _LIGHT_CELLS
-        self._plans: dict[Pair, Lazy[Tally | TermLaw]] = {}
+        self._plans: dict[Pair, Lazy[Tally | BoundLaw]] = {}
         self._talliers: dict[Pair, Tallier] = {}
-        self._found: dict[Pair, Tally | TermLaw] = {}
+        self._found: dict[Pair, Tally | BoundLaw] = {}
         self.extras: list[Any] = []
         for index, problem in enumerate(problems):
             self._plan(problem, for_one_grid, earlier._sample(index) if earlier else None)
@@ -56,10 +55,13 @@ class Laws:
         rows, l, graph = problem.errors.bits, problem.train_size, None
         for name in self._approaches:
             if name in BOUNDS:
+                bound = BOUNDS[name]
+                bound.check(rows.n_bits, problem.asked_sizes)
                 graph = graph or plan_graph(rows)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
-                plan = BOUNDS[name][1](rows, l, graph)
-                self._plans[problem, name] = saving.saved((), plan, TermLaw.rebuild)
+                self._plans[problem, name] = saving.saved(
+                    (), bound.plan(rows, l, graph), bound.rebuild
+                )
             elif name == "exact" and problem.learner == "random":
                 self._plans[problem, name] = plan_shared_ties(rows, all_partitions(rows, l))
             else:

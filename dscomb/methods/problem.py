@@ -35,6 +35,7 @@ class Problem:
     partitions: Partitions
     learner: Learner
     seed: int
+    asked_sizes: tuple[int, ...] = ()  # of the train sample and the draws; a draw's side has none
 
     def cells(self, approach: str) -> float:
         """Roughly how much work an approach is; a core does about 2**40 cells a second."""
@@ -111,5 +112,6 @@ def pose(
             listed = as_partitions(partitions, "partitions", L, l, seed)
         except ValueError as error:
             raise ValueError(f"Dataset {name!r}: {error}" if len(errors) > 1 else error) from None
-        problems[str(name)] = Problem(matrix, l, listed, learner, seed)
+        sizes = (l, *draws.train_sizes) if isinstance(draws, Partitions) else (l,)
+        problems[str(name)] = Problem(matrix, l, listed, learner, seed, sizes)
     return problems
