@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from dscomb.data.partitions import Partitions
     from dscomb.data.tasks import progress
     from dscomb.methods.graph import sc_graph
+    from dscomb.methods.observable import observable_bound
     from dscomb.methods.public import bound, estimate, exact
+    from dscomb.methods.rademacher import rademacher
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
 
@@ -24,8 +26,10 @@ _HOMES = {
     "compare": "studies.comparison",
     "estimate": "methods.public",
     "exact": "methods.public",
+    "observable_bound": "methods.observable",
     "open_zarr": "data.opening",
     "progress": "data.tasks",
+    "rademacher": "methods.rademacher",
     "read_table": "readers.matrices",
     "sc_graph": "methods.graph",
 }
@@ -40,8 +44,10 @@ __all__ = [
     "estimate",
     "exact",
     "families",
+    "observable_bound",
     "open_zarr",
     "progress",
+    "rademacher",
     "read_table",
     "sc_graph",
 ]

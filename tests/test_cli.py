@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from rich.console import Console
 
 import dscomb
 from dscomb.cli import terminal
 from dscomb.cli.commands import main
+from dscomb.cli.tables import print_table
 
 
 @pytest.fixture
@@ -54,6 +56,7 @@ def test_compare_runs_with_no_arguments(run):
     assert "569 objects, 30,740 classifiers" in out
     assert max(map(len, out.splitlines())) <= 80
     assert "observable" in out
+    assert re.search(r"inversion +0\.\d+ +20 of 20\npermutational +0\.\d+ +20 of 20", out)
     epsilon = xr.load_dataset("all.nc").epsilon.sel(eta=0.05).values.ravel()
     assert epsilon[0] < epsilon[3] < epsilon[2] < epsilon[1]  # mc, sc, uc, vc
 
@@ -108,6 +111,42 @@ def test_every_format_holds_the_same_numbers(run, tmp_path):
         assert np.array_equal(table.value[table.variable == name], expected[name].values.ravel())
     assert set(table.kind[table.variable == "predicted_epsilon"]) == {"heuristic"}
     assert set(table.kind[table.variable == "Q"]) == {"estimate", "upper bound"}
+    assert set(table.kind[table.variable == "inversion_epsilon"]) == {"upper bound"}
+
+
+def test_observable_bounds(run, matrix, tmp_path):
+    line = "observable-bound toy.csv --values correct --n-test 50 --eta 1/10"
+    options = "--method inversion permutational --partitions 90 --seed 3 --n-classifiers 1e3"
+    for suffix in ("zarr", "nc", "csv"):
+        out = run(f"{line} {options} --out r.{suffix}")
+    both = {"method": ["inversion", "permutational"], "partitions": 90, "seed": 3}
+    expected = dscomb.observable_bound(matrix, n_test=50, eta=0.1, n_classifiers=1000, **both)
+    xr.testing.assert_identical(xr.load_dataset("r.nc"), expected)
+    xr.testing.assert_identical(xr.open_zarr("r.zarr", consolidated=False).load(), expected)
+    assert pd.read_csv("r.csv").kind.tolist() == ["upper bound", "upper bound", "exact"]
+    assert "counts 1,000 classifiers: as given" in out
+    assert "must not depend on the train rows" in out
+    assert "9 classifiers: the number of columns" in run(line)
+    assert "growth bound" in run("observable-bound toy.csv --label a --family stumps --n-test 9")
+    run(f"{line} --n-classifiers {2**2000} --out r.json")
+    document = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
+    assert document["coords"]["n_classifiers"]["data"] == [None]
+
+
+def test_rademacher(run, matrix):
+    for suffix in ("zarr", "csv", "json", "nc"):
+        out = run(f"rademacher toy.csv --values correct --partitions 300 --seed 2 --out r.{suffix}")
+    expected = dscomb.rademacher(matrix, partitions=300, seed=2)
+    xr.testing.assert_identical(xr.load_dataset("r.nc"), expected)
+    assert all(f"{value:.4f}" in out for value in expected.complexity.values.ravel())
+
+
+def test_a_wide_table_goes_on_below(capsys):
+    row = ["name", *(f"{n:.4f}" for n in range(12))]
+    print_table(Console(width=80), "Title", ["", *"abcdefghijkl"], [row])
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert [line.split() for line in lines if "name" in line] == [row[:10], ["name", *row[10:]]]
 
 
 def test_names_stay_text(run, matrix):
@@ -139,6 +178,8 @@ def test_long_work_shows_progress_on_standard_error(run, monkeypatch, capsys):
         ("bound toy.csv --values errors --out result.txt", "must end in"),
         ("bound toy.csv --values errors --out toy.csv/r.nc", "not a writable folder"),
         ("convert toy.csv small.csv --values errors", "already exists"),
+        ("observable-bound toy.csv --values errors --n-test 0", "n_test"),
+        ("observable-bound toy.csv --values errors --n-test 5 --n-classifiers 8", "9 distinct"),
         ("bound .", "not a dscomb store"),
     ],
 )

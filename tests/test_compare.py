@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from sklearn.model_selection import KFold
 
-from dscomb import ErrorMatrix, Partitions, bound, compare, estimate, exact
+from dscomb import ErrorMatrix, Partitions, bound, compare, estimate, exact, observable_bound
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,30 @@ def test_compare_is_its_parts(noisy_stumps, draws):
         assert one.delta == float(delta)
     held = result.delta.values[:, None] <= result.predicted_epsilon.values
     assert np.array_equal(result.coverage, held.mean(axis=1))
+
+
+@pytest.mark.parametrize("methods", [["mc"], ["vc", "sc"], ["uc", "vc"]])
+def test_the_proved_bounds_see_the_train_rows_alone(noisy_stumps, methods):
+    masks = np.random.default_rng(0).random((3, 131)) < [[0.4], [0.5], [0.85]]
+    options = {"partitions": 200, "eta": [0.2, 0.9]}
+    draws, D = Partitions.from_masks(masks), noisy_stumps.shape[1]
+    result = compare(noisy_stumps, methods=methods, draws=draws, **options).squeeze("dataset")
+    for index, train in enumerate(masks):
+        one, rows, l = result.isel(draw=index), noisy_stumps.take(train), int(train.sum())
+        k, inner = 131 - l, l * l // 131
+        alone = observable_bound(rows, n_test=k, n_classifiers=D, **options)
+        assert np.array_equal(one.inversion_epsilon, alone.epsilon.squeeze())
+        sampled = estimate(rows, train_size=inner, learner="discrepancy").EOF_high.item()
+        squares = l * k / (130.5 * (1 - 0.5 / max(l, k)))
+        deviation = (3 / l + 1 / k) * np.sqrt(squares * -np.log(options["eta"]) / 2)
+        assert np.all(one.permutational_epsilon >= sampled + deviation)
+        if "uc" in methods:
+            mean = one.observable_EOF.sel(approach="uc").item()
+            np.testing.assert_allclose(one.permutational_epsilon, mean + deviation)
+    for name in ("inversion", "permutational"):
+        assert result[f"{name}_epsilon"].attrs["kind"] == "upper bound"
+        held = result.delta.values[:, None] <= result[f"{name}_epsilon"].values
+        assert np.array_equal(result[f"{name}_coverage"], held.mean(axis=0))
 
 
 def test_several_datasets_share_one_grid(noisy_stumps, matrix):

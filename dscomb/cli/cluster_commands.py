@@ -17,7 +17,7 @@ from dscomb.cli.terminal import printable
 if TYPE_CHECKING:
     from distributed import Scheduler, SpecCluster
 
-app = App(name="cluster", help="Start a cluster of several hosts, or on SLURM.", sort_key=5)
+app = App(name="cluster", help="Start a cluster of several hosts, or on SLURM.", sort_key=7)
 
 Certificates = Annotated[
     str | None, Parameter(help="The cluster's folder of certificates. Needed beyond loopback.")

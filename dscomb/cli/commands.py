@@ -11,7 +11,9 @@ import dscomb
 from dscomb.cli import cluster_commands
 from dscomb.cli.options import (
     Checkpoint,
+    Count,
     Draws,
+    Eta,
     Inputs,
     Learner,
     Output,
@@ -41,7 +43,7 @@ def _run(
     method: Callable[..., Any],
     inputs: Sequence[str] | None,
     reading: Reading,
-    setting: Setting,
+    setting: Setting | None,
     running: Running,
     out: str | None,
     **splits: int | str,
@@ -58,13 +60,13 @@ def _run(
         matrices = example() if inputs is None else load_inputs(inputs, **vars(reading))
         partitions = {name: load_partitions(given) for name, given in splits.items()}
         await_workers()
-        result = method(matrices, **vars(setting), **partitions)
+        result = method(matrices, **(vars(setting) if setting else {}), **partitions)
     id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
     try:
         if save:
             save(result)
     finally:  # a full disk should not cost the whole result
-        print_summary(result, id_columns, every_eps=setting.eps is not None)
+        print_summary(result, id_columns, every_eps=bool(setting and setting.eps))
 
 
 @app.command(sort_key=0)
@@ -150,6 +152,67 @@ def exact(
 
 
 @app.command(sort_key=4)
+def observable_bound(
+    *inputs: Inputs,
+    n_test: Annotated[int, Parameter(help="How many unseen objects the bound is for.")],
+    method: Annotated[
+        Sequence[Literal["inversion", "permutational"]],
+        Several,
+        Parameter(alias="--methods", help="One bound or both."),
+    ] = ("inversion",),
+    n_classifiers: Annotated[
+        int | None,
+        Count,
+        Parameter(
+            help="For the inversion: the most distinct classifiers on the train and test objects "
+            "together. By default the growth bound of a --family, or the number of columns."
+        ),
+    ] = None,
+    eta: Eta = None,
+    partitions: Annotated[
+        int, Parameter(help="For the permutational bound: how often to split the rows again.")
+    ] = 10_000,
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    checkpoint: Checkpoint = None,
+    out: Output = None,
+) -> None:
+    """Bound overfitting from above, with proof, from the train rows alone.
+
+    The inputs hold the train rows. The candidates, or their family, must not depend on those rows.
+    """
+    bounds = partial(
+        dscomb.observable_bound,
+        n_test=n_test,
+        method=method,
+        n_classifiers=n_classifiers,
+        eta=eta,
+        partitions=partitions,
+        seed=seed,
+        checkpoint=checkpoint,
+    )
+    _run(bounds, inputs, reading, None, running, out)
+
+
+@app.command(sort_key=5)
+def rademacher(
+    *inputs: Inputs,
+    partitions: Annotated[
+        int, Parameter(help="How many vectors of signs, and how many even splits, to draw.")
+    ] = 10_000,
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    checkpoint: Checkpoint = None,
+    out: Output = None,
+) -> None:
+    """Estimate the Rademacher complexity, beside the EOF of the discrepancy learner."""
+    method = partial(dscomb.rademacher, partitions=partitions, seed=seed, checkpoint=checkpoint)
+    _run(method, inputs, reading, None, running, out)
+
+
+@app.command(sort_key=6)
 def convert(
     source: Annotated[str, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
     store: Annotated[str, Parameter(help="The folder or s3:// URL to write.")],

@@ -36,6 +36,14 @@ def _count_or_store(_: Any, tokens: Sequence[Token]) -> Any:
 
 
 Several = Parameter(consume_multiple=True, negative=())
+Count = Parameter(converter=_one_number)  # takes 1e50 too
+Eta = Annotated[
+    list[float] | None,
+    Several,
+    Parameter(
+        converter=_numbers, help="Chances with which the reported overfitting may be exceeded."
+    ),
+]
 Inputs = Annotated[
     str,
     Parameter(
@@ -95,13 +103,11 @@ class Setting:
         The train sample: a count of objects (100) or a share (0.8, 2/3).
     eps
         Thresholds of overfitting and of the test error rate. By default they follow the data.
-    eta
-        Chances with which the reported overfitting may be exceeded.
     """
 
     train_size: Annotated[float, Parameter(converter=_one_number)] = 0.5
     eps: Annotated[list[float] | None, Several, Parameter(converter=_numbers)] = None
-    eta: Annotated[list[float] | None, Several, Parameter(converter=_numbers)] = None
+    eta: Eta = None
 
 
 @Parameter(name="*", group=_RUNNING)

@@ -1,14 +1,12 @@
 """A result as tables that a newcomer can read."""
 
-import decimal
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
+from dscomb.cli.tables import NOTICEABLE, figure, print_table
 from dscomb.cli.terminal import printable
 
 _APPROACHES = {
@@ -17,27 +15,26 @@ _APPROACHES = {
     "vc": "Vapnik-Chervonenkis (union) bound",
     "uc": "uniform connectivity bound",
     "sc": "splitting-and-connectivity bound",
+    "inversion": "inverted hypergeometric tail",
+    "permutational": "permutational Rademacher bound",
 }
 _MOST_ROWS = 8
-_NOTICEABLE = 1e-4
-
-
-def _figure(value: float, kind: str = "") -> str:
-    """Four decimals, or two digits of a smaller number. An upper bound is rounded up."""
-    rounding = decimal.ROUND_CEILING if kind == "upper bound" else decimal.ROUND_HALF_EVEN
-    with decimal.localcontext(rounding=rounding):
-        style = ".1e" if 0 < abs(value) < _NOTICEABLE else "z.4f"
-        return format(decimal.Decimal(f"{value:.12g}"), style)
+_EPSILON = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
+_COUNTS = {
+    "n_classifiers": "as given",
+    "growth bound": "the family's growth bound",
+    "columns": "the number of columns",
+}
 
 
 def _cells(one: xr.Dataset, name: str) -> list[str]:
     """One approach's value, and its interval if it has one."""
     kind, value = one["kind"].item(), one[name].item()
     # A mean that is 0 comes with rounding noise; a tiny probability is real.
-    text = _figure(value if name in ("Q", "R") else round(value, 14), kind)
+    text = figure(value if name in ("Q", "R") else round(value, 14), kind)
     if kind != "estimate":
         return [text]
-    return [text, " to ".join(_figure(one[f"{name}_{end}"].item()) for end in ("low", "high"))]
+    return [text, " to ".join(figure(one[f"{name}_{end}"].item()) for end in ("low", "high"))]
 
 
 def _thin(positions: Sequence[int]) -> Sequence[int]:
@@ -57,22 +54,18 @@ class _Page:
                 self._heads.append("95% interval")
 
     def _table(self, title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index, head in enumerate(heads):
-            table.add_column(head, justify="right" if index else "left", overflow="fold")
-        for row in rows:
-            table.add_row(*row)
-        self._console.print()
-        self._console.print(title, style="bold")
-        self._console.print(table)
+        print_table(self._console, title, heads, rows)
 
     def heading(self, id_column: Hashable) -> None:
-        L, D, l = (self._result[name].item() for name in ("L", "D", "train_size"))
+        L, D = (self._result[name].item() for name in ("L", "D"))
         ids = "" if id_column is None else f" (ids in column {id_column!r})"
         name = self._result["dataset"].item()
         self._console.print(
             printable(f"{name}: {L:,} objects{ids}, {D:,} classifiers"), style="bold"
         )
+
+    def legend(self) -> None:
+        L, l = (self._result[name].item() for name in ("L", "train_size"))
         self._console.print(
             f"A learner picks a classifier on {l:,} objects; the other {L - l:,} test it.\n"
             "Overfitting is its test error rate minus its train error rate.\n"
@@ -106,7 +99,7 @@ class _Page:
     def telling_eps(self, name: str) -> list[int]:
         """A few thresholds over which the tightest approach falls, and a few for the others."""
         values = self._result[name].to_numpy()
-        falling = (values > _NOTICEABLE) & (values < 1 - _NOTICEABLE)
+        falling = (values > NOTICEABLE) & (values < 1 - NOTICEABLE)
         tightest = falling[values.sum(axis=1).argmin()]
         own, others = (np.flatnonzero(f).tolist() for f in (tightest, falling.any(0) & ~tightest))
         return sorted([*_thin(own), *_thin(others)[::2]] or _thin(range(values.shape[1])))
@@ -124,23 +117,69 @@ class _Page:
     def observable(self) -> None:
         at = self._result.isel(eta=np.abs(self._result["eta"].to_numpy() - 0.05).argmin())
         n_draws = at.sizes["draw"]
+
+        def held(share: float) -> str:
+            return f"{round(share * n_draws)} of {n_draws}"
+
         titles = {
-            "observable_epsilon": "observable: from the train rows alone",
-            "hidden_epsilon": "hidden: from the test rows alone",
-            "predicted_epsilon": "predicted from observable (heuristic)",
+            "observable_epsilon": "observable (train rows)",
+            "hidden_epsilon": "hidden (test rows)",
+            "predicted_epsilon": "predicted (heuristic)",
         }
         rows = [
-            [title, *map(_figure, at[name].mean("draw").values)] for name, title in titles.items()
+            [title, *map(figure, at[name].mean("draw").values)] for name, title in titles.items()
         ]
         kinds = at["kind"].to_numpy()
-        rows.append(["full sample", *map(_figure, at["epsilon"].to_numpy(), kinds)])
-        held = [f"{round(share * n_draws)} of {n_draws}" for share in at["coverage"].to_numpy()]
-        rows.append(["draws in which the prediction held", *held])
+        rows.append(["full sample", *map(figure, at["epsilon"].to_numpy(), kinds)])
+        rows.append(["the prediction held in", *map(held, at["coverage"].to_numpy())])
         title = (
             f"Can the train sample alone tell? Epsilon at eta = {at['eta'].item():.6g}, "
             f"mean of {n_draws} draws"
         )
         self._table(title, ["", *at["approach"].to_numpy()], rows)
+        rows = [
+            [
+                name,
+                figure(at[f"{name}_epsilon"].mean().item(), "upper bound"),
+                held(at[f"{name}_coverage"].item()),
+            ]
+            for name in ("inversion", "permutational")
+        ]
+        title = "Proved from the train rows alone, at the same eta"
+        self._table(title, ["upper bound", "mean epsilon", "draws in which it held"], rows)
+
+    def measures(self, every_eps: bool) -> None:
+        result = self._result
+        self.legend()
+        self.means()
+        self.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
+        shown = {n: range(result.sizes["eps"]) if every_eps else self.telling_eps(n) for n in "QR"}
+        self.along("Chance that overfitting is at least eps (Q)", "Q", "eps", shown["Q"])
+        self.along("Chance that the test error rate is at least eps (R)", "R", "eps", shown["R"])
+        if "layer_Q" in result:
+            self.layers(shown["Q"][len(shown["Q"]) // 2])
+        if "coverage" in result:
+            self.observable()
+
+    def guarantees(self) -> None:
+        result, say = self._result, self._console.print
+        self.legend()
+        self.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
+        say(f"\nThe least train error rate is {figure(result['train_error'].item())}.")
+        if "counted_by" in result.coords:
+            count, source = result["n_classifiers"].item(), _COUNTS[result["counted_by"].item()]
+            say(f"The inversion counts {count:,.12g} classifiers: {source}.")
+        say(result.attrs["assumption"])
+
+    def complexity(self) -> None:
+        titles = ["Rademacher complexity (independent signs)", "discrepancy EOF (even splits)"]
+        rows = [
+            [title, *_cells(one, "complexity")]
+            for title, one in zip(titles, self._each, strict=True)
+        ]
+        count = int(self._result.attrs["partitions"])
+        title = f"How well the best classifier fits random signs, from {count:,} draws"
+        self._table(title, ["", "estimate", "95% interval"], rows)
 
 
 def print_summary(result: xr.Dataset, id_columns: Mapping[str, Hashable], every_eps: bool) -> None:
@@ -150,13 +189,9 @@ def print_summary(result: xr.Dataset, id_columns: Mapping[str, Hashable], every_
             console.print("\n")
         page = _Page(console, result.sel(dataset=dataset))
         page.heading(id_column)
-        page.means()
-        title = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
-        page.along(title, "epsilon", "eta", range(result.sizes["eta"]))
-        shown = {n: range(result.sizes["eps"]) if every_eps else page.telling_eps(n) for n in "QR"}
-        page.along("Chance that overfitting is at least eps (Q)", "Q", "eps", shown["Q"])
-        page.along("Chance that the test error rate is at least eps (R)", "R", "eps", shown["R"])
-        if "layer_Q" in result:
-            page.layers(shown["Q"][len(shown["Q"]) // 2])
-        if "coverage" in result:
-            page.observable()
+        if "complexity" in result:
+            page.complexity()
+        elif "train_error" in result:
+            page.guarantees()
+        else:
+            page.measures(every_eps)

@@ -1,5 +1,6 @@
 """The binary error matrix."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -21,6 +22,7 @@ from dscomb.data.cells import (
     foreign_to,
     pack_columns,
 )
+from dscomb.data.growth import Growth
 from dscomb.data.places import PathLike
 from dscomb.data.rows import BitRows, TakenRows
 
@@ -50,7 +52,7 @@ class ErrorMatrix:
 
     Build one with `from_errors`, `from_correct`, `from_predictions`, `dscomb.read_table` or a
     function of `dscomb.families`. It keeps your columns, their order and their labels. Methods
-    count equal columns once.
+    count equal columns once. A family also sets `growth`, its size on any number of objects.
 
     Examples
     --------
@@ -73,6 +75,7 @@ class ErrorMatrix:
         self.name = None if name is None else str(name)
         self.objects = pd.RangeIndex(bits.n_bits) if objects is None else objects
         self._classifiers = pd.RangeIndex(bits.n_rows) if classifiers is None else classifiers
+        self.growth: Growth | None = None
 
     @classmethod
     def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> "ErrorMatrix":
@@ -121,12 +124,21 @@ class ErrorMatrix:
         if positions.ndim != 1 or not len(positions):
             raise ValueError("`rows` must be one-dimensional, and select one row at least.")
         bits = TakenRows(self.bits, positions)
-        return ErrorMatrix(bits, self.name, self.objects[positions], self._classifiers)
+        taken = ErrorMatrix(bits, self.name, self.objects[positions], self._classifiers)
+        return taken.with_growth(self.growth)
 
     def rechunk(self, classifiers: int) -> "ErrorMatrix":
         """The same matrix with at most so many classifiers a chunk. Results do not depend on it."""
         bits = self.bits.rechunk(whole_number(classifiers, "classifiers", 1))
-        return ErrorMatrix(bits, self.name, self.objects, self._classifiers)
+        return ErrorMatrix(bits, self.name, self.objects, self._classifiers).with_growth(
+            self.growth
+        )
+
+    def with_growth(self, growth: Growth | None) -> "ErrorMatrix":
+        """The same matrix, as part of a family that has this size on any objects."""
+        other = copy.copy(self)
+        other.growth = growth
+        return other
 
     def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder or ``s3://`` URL for `dscomb.open_zarr`, whole or not at all.

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dscomb.data.cells import Cells, Grid, as_grid, as_labels, describe_cell, show
+from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.rows import Block, MadeRows, join, overlaps
 from dscomb.kernels.bits import all_ones, pack
@@ -76,6 +77,7 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
     """The errors of ``[x_j > t]`` for every feature j and threshold t, both constants included.
 
     They are kept as flips where that is smaller than packed bits, so L may be in the millions.
+    The matrix carries the family's growth bound, for `dscomb.observable_bound`.
 
     Parameters
     ----------
@@ -118,6 +120,6 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
         MadeRows(family.flips, family.starts[-1], L, flip_chunks=flip_chunks),
     ]
     # Features with few values, and short samples, are smaller packed.
-    return ErrorMatrix(
-        min(encodings, key=lambda bits: bits.n_bytes), name, grid.rows, family.labels
-    )
+    bits = min(encodings, key=lambda bits: bits.n_bytes)
+    # The two constants, and for each chain a stump in each gap between neighbouring objects.
+    return ErrorMatrix(bits, name, grid.rows, family.labels).with_growth(Growth((2, len(chains))))

@@ -23,6 +23,7 @@ MEASURES: dict[str, tuple[tuple[str, ...], str]] = {
     "CCV": ((), "expected test error rate"),
     "EOF": ((), "expected overfitting: test error rate minus train error rate"),
     "mass": ((), "total mass of the law: 1, or a bound's looseness"),
+    "complexity": ((), "expected largest signed sum of a classifier's errors, over L / 2"),
     "layer_Q": (("layer", "eps"), "contribution to Q of the classifiers with so many errors"),
 }
 _ACCURACY = {
@@ -32,7 +33,7 @@ _ACCURACY = {
 }
 _VARIABLES = MEASURES | {
     f"{name}_{suffix}": (MEASURES[name][0], f"{meaning} {name}")
-    for name in ("Q", "R", "epsilon", "CCV", "EOF")
+    for name in ("Q", "R", "epsilon", "CCV", "EOF", "complexity")
     for suffix, meaning in _ACCURACY.items()
 }
 

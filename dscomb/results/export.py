@@ -54,10 +54,11 @@ def _as_csv(result: xr.Dataset) -> bytes:
 def _as_json(result: xr.Dataset) -> bytes:
     """The layout of `Dataset.to_dict`, with null for what JSON cannot hold."""
     document = result.to_dict()
-    for name, variable in result.data_vars.items():
-        values = variable.to_numpy()
-        finite = np.where(np.isfinite(values), values, np.array(None))
-        document["data_vars"][name]["data"] = finite.tolist()
+    for group, variables in [("data_vars", result.data_vars), ("coords", result.coords)]:
+        for name, variable in variables.items():
+            if (values := variable.to_numpy()).dtype.kind == "f":
+                finite = np.where(np.isfinite(values), values, np.array(None))
+                document[group][name]["data"] = finite.tolist()
     return json.dumps(document, allow_nan=False).encode()
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,7 +17,9 @@ from dscomb.data.places import PathLike
 from dscomb.data.tasks import Lazy, compute, round_tiles, spans, task
 from dscomb.kernels.bits import unpack
 from dscomb.kernels.jit import Floats
+from dscomb.methods import guarantees
 from dscomb.methods.laws import Laws
+from dscomb.methods.observable import plan_fewest_errors
 from dscomb.methods.picking import Boiler, Picker, Tile
 from dscomb.methods.problem import KINDS, Errors, Problem, as_partitions, choices, pose
 from dscomb.methods.selection import Job
@@ -32,6 +35,12 @@ _DRAW_TILES = 16  # about; a large side takes rounds of its own
 _CLASSIFIER_BYTES = 200  # in the graphs and the laws of two sides
 
 _SIDES = {"observable": "from the draw's train rows", "hidden": "from the draw's test rows"}
+_BOUND_DISCREPANCY = ("vc", "uc")  # their EOF holds for that learner too
+
+
+class _Draw(NamedTuple):
+    sides: list[dict[str, Measures]]  # by side and approach
+    proved: dict[str, Floats]  # each observable bound, by eta
 
 
 def _inner_size(L: int, l: int, n_rows: int) -> int:
@@ -57,10 +66,27 @@ def _side(problem: Problem, mask: NDArray[np.bool_], in_train: bool) -> Problem:
     return Problem(problem.errors.take(rows), l, partitions, problem.learner, problem.seed)
 
 
-def _measure_sides(
+def _prove(
+    L: int, train: Problem, fewest: int, known: Mapping[str, Measures], etas: Sequence[float]
+) -> dict[str, Floats]:
+    """The observable bounds, from what is `known` of the train rows already.
+
+    The columns were fixed on all L objects, so their number is the family's size. The inner test
+    sample, of ceil(l k / L) objects, is never larger than k.
+    """
+    (l, D), inner = train.errors.shape, train.train_size
+    means = [known[name]["EOF"] for name in _BOUND_DISCREPANCY if name in known]
+    discrepancy = min([guarantees.discrepancy_cap(inner, l - inner, D), *means])
+    return {
+        "inversion": guarantees.inversion(l, L - l, fewest, D, etas),
+        "permutational": guarantees.permutational(l, L - l, discrepancy, -np.log(etas)),
+    }
+
+
+def _measure_draws(
     problem: Problem, drawn: Partitions, approaches: Sequence[str], grid: Grid
-) -> list[list[list[Measures]]]:
-    """By draw, side and approach. The draws go in rounds, whose laws the budget can hold."""
+) -> list[_Draw]:
+    """The draws go in rounds, whose laws the budget can hold."""
     L, D = problem.errors.shape
     draw_bytes = _OBJECT_BYTES * L + _CLASSIFIER_BYTES * D + problem.errors.bits.n_bytes
     size = min(budget() // 2 // draw_bytes, round_tiles() // _DRAW_TILES)
@@ -71,9 +97,10 @@ def _measure_sides(
         place = f" (draw {stop:,} of {len(drawn):,})"
         laws = Laws([side for pair in sides for side in pair], approaches, place, for_one_grid=True)
         measures = laws.measure(grid)
-        found += [
-            [[measures[side, name] for name in approaches] for side in pair] for pair in sides
-        ]
+        plans = [plan_fewest_errors(train.errors.bits) for train, _ in sides]
+        for pair, fewest in zip(sides, compute(plans, f"Finding the best{place}"), strict=True):
+            known = [{name: measures[side, name] for name in approaches} for side in pair]
+            found.append(_Draw(known, _prove(L, pair[0], fewest, known[0], grid.eta)))
     return found
 
 
@@ -105,6 +132,13 @@ def _plan_outcomes(problem: Problem, drawn: Partitions) -> Lazy[Floats]:
     return records("outcomes", *subject).saved((), task(_join, *plans))
 
 
+def _coverage(result: xr.Dataset, name: str) -> xr.DataArray:
+    share = (result[name] >= result["delta"]).mean("draw")
+    return share.assign_attrs(
+        long_name=f"share of the draws with delta at most {name}", kind="estimate"
+    )
+
+
 def _compare(
     problems: Mapping[str, Problem],
     drawn: Mapping[Problem, Partitions],
@@ -114,14 +148,16 @@ def _compare(
     outcomes = [_plan_outcomes(*pair) for pair in drawn.items()]
     result, grid, laws = solve(problems, approaches, question, extras=outcomes)
     deltas, shrinkage = np.array(laws.extras).transpose(2, 0, 1)
-    sides = [_measure_sides(*pair, approaches, grid) for pair in drawn.items()]
+    draws = [_measure_draws(*pair, approaches, grid) for pair in drawn.items()]
 
     result.coords["draw"] = np.arange(deltas.shape[1])
     for index, (side, origin) in enumerate(_SIDES.items()):
         for measure in ("Q", "epsilon", "CCV", "EOF"):
             dims, meaning = MEASURES[measure]
-            by_draw = [[[each[measure] for each in draw[index]] for draw in row] for row in sides]
-            values = np.swapaxes(by_draw, 1, 2)
+            values = [
+                [[draw.sides[index][name][measure] for draw in row] for name in approaches]
+                for row in draws
+            ]
             attributes = {"long_name": f"{meaning}, {origin}"}
             result[f"{side}_{measure}"] = ("dataset", "approach", "draw", *dims), values, attributes
     for measure in ("epsilon", "EOF"):
@@ -134,10 +170,13 @@ def _compare(
         "kind": "exact",
     }
     result["delta"] = ("dataset", "draw"), deltas, attributes
-    coverage = (result["predicted_epsilon"] >= result["delta"]).mean("draw")
-    result["coverage"] = coverage.assign_attrs(
-        long_name="share of the draws with delta at most predicted_epsilon", kind="estimate"
-    )
+    result["coverage"] = _coverage(result, "predicted_epsilon")
+    for name in draws[0][0].proved:
+        bounds = [[draw.proved[name] for draw in row] for row in draws]
+        attributes = {"long_name": f"{name} bound on epsilon, {_SIDES['observable']}"}
+        attributes["kind"] = "upper bound"
+        result[f"{name}_epsilon"] = ("dataset", "draw", "eta"), bounds, attributes
+        result[f"{name}_coverage"] = _coverage(result, f"{name}_epsilon")
     return result
 
 
@@ -174,7 +213,9 @@ def compare(
         and hidden ``Q``, ``epsilon``, ``CCV`` and ``EOF``; ``predicted_epsilon`` and
         ``predicted_EOF``, the observable values rescaled to the whole sample, which is a
         heuristic; and ``delta``, the overfitting that really occurred. ``coverage`` is the share
-        of draws in which ``delta`` was at most ``predicted_epsilon``.
+        of draws in which ``delta`` was at most ``predicted_epsilon``. ``inversion_epsilon`` and
+        ``permutational_epsilon`` are the proved bounds of `observable_bound`, each with its
+        ``_coverage``. The second rests on a proved bound here, not on sampling, and so is looser.
 
     Examples
     --------
