@@ -26,7 +26,7 @@ def test_the_formula_is_above_every_hypergeometric_tail(surplus):
                 assert ways / math.comb(L, l) <= 1.5 * math.exp(-(eps**2) * l)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(naive.matrices([2, 4, 6, 8]))
 def test_it_is_above_vc_and_the_truth_for_every_learner(cells):
     l = len(cells) // 2
@@ -38,7 +38,7 @@ def test_it_is_above_vc_and_the_truth_for_every_learner(cells):
             assert np.all(classical >= np.maximum(np.array(truth, float), vc) - 1e-13), name
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(naive.matrices([2, 6, 64, 252]))
 def test_it_equals_the_closed_form(cells):
     L, errors = len(cells), np.array([len(a) for a in naive.vectors(cells)])

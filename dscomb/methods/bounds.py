@@ -8,6 +8,7 @@ import numpy as np
 from dscomb.data.rows import BitRows
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.tally import count_rows
+from dscomb.methods.cover import plan_cover
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
 from dscomb.results.classical_law import ClassicalLaw
 from dscomb.results.law import BoundLaw
@@ -62,6 +63,7 @@ BOUNDS = {
             _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
         ),
     ),
+    "cover": Bound("any ERM", plan_cover),
     "classical": Bound(
         "any",
         lambda rows, l, graph: task(_classical, rows.n_bits, l, graph.vertices),
