@@ -56,10 +56,8 @@ def _pick_prepared(
     return boiler.join(*found)
 
 
-def _pick_streaming(
-    job: Job, partitions: Reader, batch: Span, reader: Reader, runs: Sequence[Span]
-) -> Tile:
-    masks = read_packed(partitions, *batch)
+def pick_in_runs(job: Job, masks: Words, first: int, reader: Reader, runs: Sequence[Span]) -> Tile:
+    """The picks on partitions numbered from `first`, among classifiers that are read run by run."""
 
     def candidates(block: Block) -> list[Candidates]:
         if len(masks) < _FEW_PARTITIONS < len(block) and not isinstance(block, Flips):
@@ -67,7 +65,13 @@ def _pick_streaming(
             block = block[shortlist(block, masks, job.n_objects, slopes)]
         return prepare(block, job._replace(n_partitions=len(masks)))
 
-    return _tile(job, masks, batch[0], chain.from_iterable(map(candidates, starmap(reader, runs))))
+    return _tile(job, masks, first, chain.from_iterable(map(candidates, starmap(reader, runs))))
+
+
+def _pick_streaming(
+    job: Job, partitions: Reader, batch: Span, reader: Reader, runs: Sequence[Span]
+) -> Tile:
+    return pick_in_runs(job, read_packed(partitions, *batch), batch[0], reader, runs)
 
 
 def _merge_tiles(*tiles: Tile) -> Tile:

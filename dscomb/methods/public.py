@@ -9,6 +9,7 @@ from dscomb.data.checkpoint import resume
 from dscomb.data.partitions import Partitions, TrainSize
 from dscomb.data.places import PathLike
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.importance import SAMPLINGS, Sampling, check_importance, solve_by_importance
 from dscomb.methods.precision import check_precision, solve_precisely
 from dscomb.methods.problem import Errors, choices, pose
 from dscomb.methods.selection import Learner
@@ -25,6 +26,7 @@ def estimate(
     eps: Numbers = None,
     eta: Numbers = None,
     seed: int = 0,
+    sampling: Sampling = "uniform",
     precision: float | None = None,
     checkpoint: PathLike | None = None,
 ) -> xr.Dataset:
@@ -51,6 +53,11 @@ def estimate(
         Probabilities for ``epsilon``; by default 0.01, 0.05, 0.1 and 0.5.
     seed : int
         Fixes the random partitions and the ties of the ``"random"`` learner.
+    sampling : {"uniform", "importance"}
+        ``"importance"`` adds weighted partitions on which the learner overfits, until Q has a
+        relative standard error near 2% at each ``eps``, however small it is. ``eta`` may be tiny
+        too. `partitions` counts the uniform ones, 10,000 at least, and raising it raises the limit
+        on the others. It does not go with `precision`, `checkpoint` or a `Partitions`.
     precision : float, optional
         Go on drawing partitions until ``Q_high - Q_low`` is at most this, for every ``eps``.
         `partitions` is then the least number to draw. The intervals allow for the stopping.
@@ -74,6 +81,9 @@ def estimate(
     True
     """
     problems = pose(errors, train_size, partitions=partitions, learner=learner, seed=seed)
+    if choices([sampling], "sampling", SAMPLINGS) == ["importance"]:
+        check_importance(partitions, precision=precision, checkpoint=checkpoint)
+        return resume(partial(solve_by_importance, problems, ask(eps, eta)), None)
     if precision is None:
         work = partial(solve, problems, ["mc"], ask(eps, eta))
     else:

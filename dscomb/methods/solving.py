@@ -34,7 +34,7 @@ def ask(eps: Numbers, eta: Numbers, by_layer: bool = False) -> Question:
     return Question(None if eps is None else parse_eps(eps), parse_eta(eta), bool(by_layer))
 
 
-def _label(
+def label(
     problems: Mapping[str, Problem],
     approaches: Sequence[str],
     measures: Mapping[Pair, Measures],
@@ -76,4 +76,4 @@ def solve(
     laws.count(extras)
     grid = Grid(question.eps or default_eps(*laws.outlines()), question.eta)
     measures = laws.measure(grid, question.by_layer, question.risk)
-    return Solution(_label(problems, approaches, measures, grid), grid, laws)
+    return Solution(label(problems, approaches, measures, grid), grid, laws)

@@ -15,43 +15,27 @@ from dscomb.results.law import Ratio, Statistic, least_numerators
 Weights = NDArray[Any]  # integers, unless tied classifiers share a partition
 
 
-def _add_equal(keys: Integers, weights: Weights) -> tuple[Integers, Weights]:
+def add_equal(
+    keys: Integers, weights: Weights, *, add: np.ufunc = np.add
+) -> tuple[Integers, Weights]:
+    """The distinct keys in order, and the sum of the weights of each."""
     order = keys.argsort(kind="stable")
     keys, is_first = keys[order], np.ones(len(keys), bool)
     is_first[1:] = keys[1:] != keys[:-1]
     starts = is_first.nonzero()[0]
-    return keys[starts], np.add.reduceat(weights[order], starts)
+    return keys[starts], add.reduceat(weights[order], starts)
 
 
-class CellMarginal:
-    """Its levels are the values that occurred, once for each train size."""
+class ListedMarginal:
+    """A marginal whose levels are listed, each with its share of the mass and its tail."""
 
-    def __init__(self, law: "CellLaw", statistic: Statistic) -> None:
-        self._fractions: list[tuple[Integers, int]] = []
-        weights_by_size = []
-        for l, (cells, weights) in law.tables.items():
-            m, s = np.divmod(cells, law.n_objects + 1)
-            slope, drop, denominator = statistic.scale(law.n_objects, l)
-            numerators, weights = _add_equal(slope * m - drop * s, weights)
-            self._fractions.append((numerators, denominator))
-            weights_by_size.append(weights)
-        self.values: Floats = np.concatenate([tops / bottom for tops, bottom in self._fractions])
-        if len(weights_by_size) > 1:
-            order = self.values.argsort(kind="stable")
-            self.values, weights = self.values[order], np.concatenate(weights_by_size)[order]
-        self.counts_above = np.concatenate(([0], weights[::-1])).cumsum()[::-1]
-        self.shares: Floats = weights / self.counts_above[0]
-        self._tails: Floats = self.counts_above / self.counts_above[0]
-        self._log_tails: Floats = np.concatenate((np.log(self._tails[:-1]), [-math.inf]))
+    values: Floats
+    shares: Floats
+    _tails: Floats
+    _log_tails: Floats
 
     def level(self, index: int) -> float:
         return float(self.values[index])
-
-    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
-        below = np.zeros(len(thresholds), np.int64)
-        for numerators, denominator in self._fractions:
-            below += numerators.searchsorted(least_numerators(thresholds, denominator))
-        return below
 
     def tails(self, indices: Integers) -> tuple[Floats, Floats]:
         return self._tails[indices], self._log_tails[indices]
@@ -61,6 +45,34 @@ class CellMarginal:
 
     def excess(self, index: int) -> float:
         return float((self.shares[index:] * (self.values[index:] - self.values[index])).sum())
+
+
+class CellMarginal(ListedMarginal):
+    """Its levels are the values that occurred, once for each train size."""
+
+    def __init__(self, law: "CellLaw", statistic: Statistic) -> None:
+        self._fractions: list[tuple[Integers, int]] = []
+        weights_by_size = []
+        for l, (cells, weights) in law.tables.items():
+            m, s = np.divmod(cells, law.n_objects + 1)
+            slope, drop, denominator = statistic.scale(law.n_objects, l)
+            numerators, weights = add_equal(slope * m - drop * s, weights)
+            self._fractions.append((numerators, denominator))
+            weights_by_size.append(weights)
+        self.values = np.concatenate([tops / bottom for tops, bottom in self._fractions])
+        if len(weights_by_size) > 1:
+            order = self.values.argsort(kind="stable")
+            self.values, weights = self.values[order], np.concatenate(weights_by_size)[order]
+        self.counts_above = np.concatenate(([0], weights[::-1])).cumsum()[::-1]
+        self.shares = weights / self.counts_above[0]
+        self._tails = self.counts_above / self.counts_above[0]
+        self._log_tails = np.concatenate((np.log(self._tails[:-1]), [-math.inf]))
+
+    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
+        below = np.zeros(len(thresholds), np.int64)
+        for numerators, denominator in self._fractions:
+            below += numerators.searchsorted(least_numerators(thresholds, denominator))
+        return below
 
 
 @dataclass(frozen=True)
@@ -79,7 +91,7 @@ class CellLaw:
             (m, s), counts = count_rows(errors, train_errors)
             return cls(L, {l: (m * (L + 1) + s, counts)})
         (m, s, n), counts = count_rows(errors, train_errors, ties)
-        return cls(L, {l: _add_equal(m * (L + 1) + s, counts / n)})
+        return cls(L, {l: add_equal(m * (L + 1) + s, counts / n)})
 
     def marginals(self) -> Mapping[Statistic, CellMarginal]:
         return {statistic: CellMarginal(self, statistic) for statistic in Statistic}
@@ -94,5 +106,5 @@ def add_laws(*laws: CellLaw) -> CellLaw:
     tables = {}
     for l in sorted({l for law in laws for l in law.tables}):
         pieces = [law.tables[l] for law in laws if l in law.tables]
-        tables[l] = _add_equal(*map(np.concatenate, zip(*pieces, strict=True)))
+        tables[l] = add_equal(*map(np.concatenate, zip(*pieces, strict=True)))
     return CellLaw(laws[0].n_objects, tables)

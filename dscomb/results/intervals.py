@@ -19,6 +19,7 @@ from dscomb.results.law import Measures, Statistic
 Limit = Callable[[int, int, float], float]
 
 RISK = 0.05
+TAILS_AND_MEANS = (Statistic.OVERFITTING, "Q", "EOF"), (Statistic.TEST_ERROR, "R", "CCV")
 
 
 @lru_cache(maxsize=2**14)
@@ -64,6 +65,12 @@ def _mean_interval(
     scatter = float((marginal.shares * (marginal.values - mean) ** 2).sum())
     error = math.sqrt(scatter / (n - 1)) if n > 1 else math.nan
     margin = stdtrit(n - 1, 1 - risk / 2) * error if n > 1 else math.inf
+    return around_mean(statistic, name, mean, error, margin)
+
+
+def around_mean(
+    statistic: Statistic, name: str, mean: float, error: float, margin: float
+) -> Measures:
     return {
         f"{name}_se": error,
         f"{name}_low": max(mean - margin, float(statistic.least)),
@@ -79,10 +86,7 @@ def intervals(
 ) -> Measures:
     """The `indices` are the levels of each marginal at which Q and R are taken."""
     found: Measures = {}
-    for statistic, tail, mean in [
-        (Statistic.OVERFITTING, "Q", "EOF"),
-        (Statistic.TEST_ERROR, "R", "CCV"),
-    ]:
+    for statistic, tail, mean in TAILS_AND_MEANS:
         marginal = marginals[statistic]
         n = int(marginal.counts_above[0])
         counts = marginal.counts_above[indices[statistic]].tolist()
