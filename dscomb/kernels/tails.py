@@ -1,53 +1,24 @@
 """Sums of many hypergeometric tails, each reached from the one before in a few steps.
 
-A term is a row (m, u, r, count). It puts the mass count * C(m - r, s) * C(L - m - u, l - u - s) /
-C(L, l) on s train errors. A statistic is slope * m - drop * s, so its upper tail is s <= z. That
-is the term's weight times the tail of the table [[z, m - r - z], [l - u - z, L - l - m + z]].
-
-A term may be *trimmed*: scaled to any weight, and cut off where l * m - L * s is below a floor.
+A statistic is slope * m - drop * s, so its upper tail is s <= z. For a term (m, u, r) that is its
+weight times the tail of the table [[z, m - r - z], [l - u - z, L - l - m + z]].
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dscomb.kernels.hypergeometric import log_mass, log_tail_cap, scaled_tail, shift
 from dscomb.kernels.jit import Floats, Integers, inner, kernel, plain
+from dscomb.kernels.terms import Blocks, Terms, Trims, arrange
 
-Terms = NDArray[np.int32]
 Table = tuple[float, float, float, float]
 
-_BAND = 16.0  # terms whose log weights are this close share a unit, and are walked together
-_LEAST_BLOCK = 32
-_FEW = 32  # most terms have a u and an r below this
 # Rounding errors grow with the length of a walk, and with how far its tail falls below its peak.
 _MOST_STEPS, _MOST_FALL = 2.0**14, 16.0
 _MOST_RISE = 1e100
 _RESTART_STEPS = 48.0  # what a restart costs, apart from its series
-
-
-class Trims(NamedTuple):
-    """By term."""
-
-    log_weights: Floats  # of its whole mass, before the cut
-    floors: Floats  # whole numbers, or minus infinity
-
-
-class Blocks(NamedTuple):
-    """Terms by floor, by band of weight and then by layer, cut into blocks of neighbours."""
-
-    L: float
-    l: float
-    terms: Terms
-    weights: Floats  # each term's whole mass, in the unit of its block
-    starts: Integers  # of each block, and then the end
-    log_units: Floats
-    floors: Floats
-    lows: Terms  # the least m, u and r of each block
-    highs: Terms
-    moments: Floats  # the mass of each block, Σ mass * m and Σ mass * s
 
 
 class _Level(NamedTuple):
@@ -74,41 +45,37 @@ class _Walk(NamedTuple):
     reach: float  # the distance beyond which a restart is cheaper
 
 
-@kernel
-def _log_shares(terms: Terms, L: float, l: float) -> Floats:
-    """The log of the chance that u given objects are in train, and r others in test."""
-    shares, seen = np.empty(len(terms)), np.full((_FEW, _FEW), np.nan)
-    for t in range(len(terms)):
-        u, r = terms[t, 1], terms[t, 2]
-        is_common = max(u, r) < _FEW
-        if is_common and not np.isnan(seen[u, r]):
-            shares[t] = seen[u, r]
-            continue
-        shares[t] = log_mass(float(u), 0.0, l - u, L - l)
-        shares[t] += log_mass(0.0, float(r), l - u, L - l - r)
-        if is_common:
-            seen[u, r] = shares[t]
-    return shares
-
-
 @inner
 def _new_walk() -> _Walk:
     return _Walk((0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inner
-def _cut(blocks: Blocks, block: int, level: _Level, m: float) -> float:
-    """The most train errors that reach the level. Up to 2**24 objects, floats give it exactly."""
-    most = (level.slope * m - level.value) / level.drop
-    if blocks.floors[block] > -math.inf:
-        most = min(most, (blocks.l * m - blocks.floors[block]) / blocks.L)
-    return float(np.floor(most))
+def _reach(level: _Level, m: float) -> float:
+    """The train errors at which a statistic equals the level. Up to 2**24 objects, floats round
+    them down exactly, and compare them exactly with those of a floor.
+    """
+    return (level.slope * m - level.value) / level.drop
 
 
 @inner
-def _table(blocks: Blocks, block: int, t: int, level: _Level) -> Table:
+def _stair(blocks: Blocks, block: int, m: float) -> tuple[float, float]:
+    """The train errors at a block's roof and at its floor."""
+    floor, roof = blocks.floors[block, 0], blocks.floors[block, 1]
+    if floor == -math.inf and roof == math.inf:
+        return floor, roof
+    return _reach(_Level(blocks.l, blocks.L, roof), m), _reach(_Level(blocks.l, blocks.L, floor), m)
+
+
+@inner
+def _cut(blocks: Blocks, block: int, level: _Level, m: float) -> float:
+    """The most train errors that count."""
+    return float(np.floor(min(_reach(level, m), _stair(blocks, block, m)[1])))
+
+
+@inner
+def _table(blocks: Blocks, t: int, z: float) -> Table:
     m, u, r = float(blocks.terms[t, 0]), blocks.terms[t, 1], blocks.terms[t, 2]
-    z = _cut(blocks, block, level, m)
     return z, m - r - z, blocks.l - u - z, blocks.L - blocks.l - m + z
 
 
@@ -133,8 +100,11 @@ def _walk_block(
     # A term below its even share of the sum so far needs no digits of its own.
     slight = math.exp(sums.log_unit - band - unit) * sums.tail / len(terms)
     for t in range(blocks.starts[block], blocks.starts[block + 1]):
-        m, weight, (a, b, c, d) = terms[t, 0], blocks.weights[t], _table(blocks, block, t, level)
-        if a < 0 or d < 0:
+        m = float(terms[t, 0])
+        z, (bottom, top) = _reach(level, m), _stair(blocks, block, m)
+        weight = blocks.weights[0, t] if z >= top else blocks.weights[1, t]
+        a, b, c, d = _table(blocks, t, np.floor(min(z, top)))
+        if a < 0 or d < 0 or z < bottom:
             continue
         distance = (a - a0) + abs(b - b0) + abs(c - c0) + (d0 - d)
         steps += distance
@@ -178,29 +148,61 @@ def _corner(blocks: Blocks, block: int, level: _Level, first: Terms, last: Terms
 
 
 @inner
+def _stairs_passed(blocks: Blocks, block: int, level: _Level) -> int:
+    """Of the roof and the floor, how many lie at or above the level: 0, 1, 2, or -1 if it varies."""
+    before, passed = 0, 0
+    for m in (float(blocks.lows[block, 0]), float(blocks.highs[block, 0])):
+        z, (bottom, top) = _reach(level, m), _stair(blocks, block, m)
+        before, passed = passed, int(z >= bottom) + int(z >= top)
+    return passed if passed == before else -1
+
+
+@inner
 def _sum_blocks(blocks: Blocks, level: _Level, precision: float) -> _Sums:
     """Leaves out at most `precision` of the sum, and adds at most as much."""
-    n_blocks = len(blocks.log_units)
-    caps, heaviest = np.empty(n_blocks), 0
+    n_blocks, sums = len(blocks.log_units), _Sums(-math.inf, 0.0, 0.0)
+    caps, heaviest = np.full(n_blocks, -math.inf), 0
     for block in range(n_blocks):
-        cap = log_tail_cap(*_corner(blocks, block, level, blocks.lows, blocks.highs))
-        caps[block] = blocks.log_units[block] + math.log(blocks.moments[block, 0]) + cap
-        if caps[block] > caps[heaviest]:
-            heaviest = block
+        passed = _stairs_passed(blocks, block, level)
+        if passed == 2:
+            log, m, s = blocks.settled[block, 0], blocks.settled[block, 1], blocks.settled[block, 2]
+            if log > -math.inf:
+                sums = _add(sums, log, 1.0, level.slope * m - level.drop * s - level.value)
+        elif passed:
+            cap = log_tail_cap(*_corner(blocks, block, level, blocks.lows, blocks.highs))
+            caps[block] = blocks.log_units[block] + math.log(blocks.moments[block, 0]) + cap
+            if caps[block] > caps[heaviest]:
+                heaviest = block
     walk = _new_walk()
-    sums = _Sums(-math.inf, 0.0, 0.0)
     for turn in range(n_blocks):
         block = (heaviest + turn) % n_blocks  # the sooner the sum is large, the more is skipped
+        if caps[block] == -math.inf:
+            continue
         if caps[block] <= sums.log_unit + math.log(sums.tail * precision / n_blocks):
             continue
         a, b, c, d = _corner(blocks, block, level, blocks.highs, blocks.lows)
-        if log_tail_cap(b - 1, a + 1, d + 1, c - 1) < math.log(precision):  # of the other tail
+        other_tail = log_tail_cap(b - 1, a + 1, d + 1, c - 1)
+        if other_tail < math.log(precision) and _stairs_passed(blocks, block, level) == 1:
             mass = blocks.moments[block, 0]
             moment = level.slope * blocks.moments[block, 1] - level.drop * blocks.moments[block, 2]
             sums = _add(sums, blocks.log_units[block], mass, moment - level.value * mass)
         else:
             walk, sums = _walk_block(blocks, block, level, walk, sums)
     return sums
+
+
+@kernel
+def _settle(blocks: Blocks) -> None:
+    # Two statistics whose levels every s reaches: m - s + 2 L, and 2 L - s.
+    walk, none, L = _new_walk(), _Sums(-math.inf, 0.0, 0.0), blocks.L
+    for block in range(len(blocks.log_units)):
+        if blocks.floors[block, 0] > -math.inf:
+            _, by_test = _walk_block(blocks, block, _Level(1.0, 1.0, -2 * L), walk, none)
+            walk, by_train = _walk_block(blocks, block, _Level(0.0, 1.0, -2 * L), walk, none)
+            s = 2 * L - by_train.excess / by_train.tail
+            blocks.settled[block, 0] = by_train.log_unit + math.log(by_train.tail)
+            blocks.settled[block, 1] = by_test.excess / by_test.tail - 2 * L + s
+            blocks.settled[block, 2] = s
 
 
 @kernel
@@ -233,11 +235,12 @@ def _cells(blocks: Blocks, level: _Level, stop: float) -> Floats:
     cells, n = np.empty((len(blocks.terms), 2)), 0
     for block, log_unit in enumerate(blocks.log_units):
         for t in range(blocks.starts[block], blocks.starts[block + 1]):
-            a, b, c, d = _table(blocks, block, t, level)
-            value = level.slope * blocks.terms[t, 0] - level.drop * a
-            if value < stop and min(a, b, c, d) >= 0:
+            m = float(blocks.terms[t, 0])
+            z, (bottom, top) = np.floor(_reach(level, m)), _stair(blocks, block, m)
+            (a, b, c, d), value = _table(blocks, t, z), level.slope * m - level.drop * z
+            if value < stop and bottom < z <= top and min(a, b, c, d) >= 0:
                 cells[n, 0] = value
-                cells[n, 1] = log_unit + math.log(blocks.weights[t]) + log_mass(a, b, c, d)
+                cells[n, 1] = log_unit + math.log(blocks.weights[1, t]) + log_mass(a, b, c, d)
                 n += 1
     return cells[:n]
 
@@ -250,38 +253,14 @@ def _plain(blocks: Blocks) -> Blocks:
     return Blocks(blocks.L, blocks.l, *(plain(array, array.dtype) for array in arrays))
 
 
-def log_weights(terms: Terms, L: int, l: int) -> Floats:
-    """Of each term's whole mass. Its u must be at most l, and its r at most L - l."""
-    terms = plain(terms, np.int32)
-    logs: Floats = _log_shares(terms, float(L), float(l)) + np.log(terms[:, 3], dtype=np.float64)
-    return logs
-
-
 def into_blocks(
     terms: Terms, L: int, l: int, size: int | None = None, trims: Trims | None = None
 ) -> Blocks:
     """Prepare terms, which are fastest in the order of their layers, for any number of sums."""
-    terms = plain(terms, np.int32)
-    if trims is None:
-        terms = terms.compress((terms[:, 1] <= l) & (terms[:, 2] <= L - l), 0)  # others weigh 0
-        trims = Trims(log_weights(terms, L, l), np.full(len(terms), -np.inf))
-    bands = (trims.log_weights / -_BAND).astype(np.int32)
-    order = np.lexsort((bands, trims.floors))
-    terms, bands, floors = terms.take(order, axis=0), bands[order], trims.floors[order]
-    log_units = bands.astype(np.float64) * -_BAND
-    weights: Floats = np.exp(trims.log_weights[order] - log_units)
-
-    # A block's cap is tight while its layers span less than a deviation of s.
-    is_start = np.ones(len(terms), bool)
-    is_start[1:] = (bands[1:] != bands[:-1]) | (floors[1:] != floors[:-1])
-    is_start[:: size or max(_LEAST_BLOCK, math.isqrt(L) // 4)] = True
-    starts = np.flatnonzero(is_start)
-    m, u, r, _ = terms.T
-    mean_s = (m - r) / np.maximum(L - u - r, 1) * (l - u)
-    moments = np.stack([np.add.reduceat(weights * x, starts) for x in (1, m, mean_s)], axis=1)
-    lows, highs = (extreme.reduceat(terms, starts) for extreme in (np.minimum, np.maximum))
-    by_block = np.append(starts, len(terms)), log_units[starts], floors[starts], lows, highs
-    return Blocks(float(L), float(l), terms, weights, *by_block, moments)
+    blocks = arrange(terms, L, l, size, trims)
+    if trims:
+        _settle(blocks)
+    return blocks
 
 
 def log_tails(blocks: Blocks, slope: int, drop: int, levels: Integers, precision: float) -> Floats:

@@ -10,6 +10,8 @@ from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.tally import count_rows
 from dscomb.methods.cover import plan_cover
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
+from dscomb.methods.duelling import plan_sokolov
+from dscomb.methods.rival import plan_rival
 from dscomb.results.classical_law import ClassicalLaw
 from dscomb.results.law import BoundLaw
 from dscomb.results.term_law import TermLaw
@@ -63,6 +65,8 @@ BOUNDS = {
             _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
         ),
     ),
+    "rival": Bound("any ERM", plan_rival),
+    "sokolov": Bound("any ERM", plan_sokolov),
     "cover": Bound("any ERM", plan_cover),
     "classical": Bound(
         "any",

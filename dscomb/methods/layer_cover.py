@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dscomb.kernels.bits import count_common, pack, unpack
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.profiles import log_profile
-from dscomb.kernels.tails import log_weights
+from dscomb.kernels.terms import log_weights
 from dscomb.methods.dendrogram import Dendrogram, cluster
 from dscomb.results.term_law import TermLaw
 

@@ -9,16 +9,8 @@ from typing import Any
 import numpy as np
 
 from dscomb.kernels.jit import Floats, Integers
-from dscomb.kernels.tails import (
-    Blocks,
-    Terms,
-    Trims,
-    cells_between,
-    into_blocks,
-    layer_tails,
-    log_tails,
-    log_weights,
-)
+from dscomb.kernels.tails import cells_between, into_blocks, layer_tails, log_tails
+from dscomb.kernels.terms import Blocks, Terms, Trims, untrimmed
 from dscomb.kernels.tally import count_rows
 from dscomb.results.law import EvenLevels, Ratio, Scale, Statistic, least_numerators
 from dscomb.results.log_cells import NO_CELLS, Cells, CellSums
@@ -118,18 +110,7 @@ class TermLaw:
 
     def _trims(self) -> Trims:
         """A term that weighs nothing stays, since it stands for its layer."""
-        if self.trims:
-            return self.trims
-        L, l = self.n_objects, self.train_size
-        trims = Trims(*np.full((2, len(self.terms)), -np.inf))
-        has_mass = (self.terms[:, 1] <= l) & (self.terms[:, 2] <= L - l)
-        trims.log_weights[has_mass] = log_weights(self.terms[has_mass], L, l)
-        return trims
-
-    def _with_mass(self) -> tuple[Terms, Trims | None]:
-        if self.trims is None or (kept := self.trims.log_weights > -np.inf).all():
-            return self.terms, self.trims
-        return self.terms[kept], Trims(*(column[kept] for column in self.trims))
+        return self.trims or untrimmed(self.terms, self.n_objects, self.train_size)
 
     def up_to(self, train_errors: int) -> "TermLaw":
         """The terms' mass on at most so many train errors."""
@@ -148,8 +129,8 @@ class TermLaw:
         return int(min([*self.terms[:1, 0], *self.cells.errors[:1]]))
 
     def marginals(self) -> Mapping[Statistic, TermMarginal]:
-        L, l, (terms, trims) = self.n_objects, self.train_size, self._with_mass()
-        blocks = into_blocks(terms, L, l, trims=trims)
+        L, l = self.n_objects, self.train_size
+        blocks = into_blocks(self.terms, L, l, trims=self.trims)
         return {
             each: TermMarginal(blocks, self.cells, each.scale(L, l), each.least)
             for each in Statistic
@@ -169,10 +150,10 @@ class TermLaw:
         return TermLaw(self.n_objects, self.train_size, self.terms[rows], trims, cells)
 
     def layer_tails(self, thresholds: Sequence[Ratio]) -> tuple[Integers, Floats]:
-        L, l, (terms, trims) = self.n_objects, self.train_size, self._with_mass()
+        L, l = self.n_objects, self.train_size
         scale = Statistic.OVERFITTING.scale(L, l)
         levels = np.array(least_numerators(thresholds, scale.denominator), np.int64)
-        own, tails = layer_tails(terms, L, l, scale.slope, scale.drop, levels, trims)
+        own, tails = layer_tails(self.terms, L, l, scale.slope, scale.drop, levels, self.trims)
         layers = np.union1d(self.terms[:, 0], self.cells.errors).astype(np.int64)
         if len(own) == len(layers) and not len(self.cells.errors):
             return layers, tails

@@ -1,0 +1,163 @@
+"""The exact chance that a classifier a holds out on several *fronts*, which share no object.
+
+A front is a growing set of objects. A row (front, n1, n0, bar) of a *plan* adds n1 of a's errors
+and n0 of its correct objects to one. If i and j of all those so far are in train, it demands
+j - i >= bar. A table counts the subsets that meet all demands, by i and j, and so serves every s.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dscomb.kernels.jit import Floats, Integers, inner
+
+MOST_OBJECTS = 160  # in a table
+_MERGING_WORK = 2**12  # up to this, two tables are multiplied out; otherwise their chances are
+_NEGLIGIBLE = 1e-8
+_INVERSES = np.array(
+    [
+        [1 / max(math.comb(n, i), 1) for i in range(MOST_OBJECTS + 1)]
+        for n in range(MOST_OBJECTS + 1)
+    ]
+)
+
+
+class Free(NamedTuple):
+    """What is left to chance: a's errors, its correct objects, and places in train."""
+
+    errors: int
+    correct: int
+    train: int
+
+
+class Scratch(NamedTuple):
+    tables: Floats
+    masses: Floats
+
+
+def new_scratch(L: int) -> Scratch:
+    return Scratch(np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1)), np.empty((2, L + 1)))
+
+
+@inner
+def _masses(N: int, n: int, t: int, masses: Floats) -> tuple[int, int, float]:
+    """Write at least P[HG(N, n, t) = i] for i from one result to the other, and cap the rest."""
+    mode = (n + 1) * (t + 1) // (N + 2)
+    masses[mode], total, lost, low, high = 1.0, 1.0, 0.0, mode, mode
+    for sign in (1, -1):
+        i, mass = mode, 1.0
+        while True:
+            if sign > 0:
+                ratio = (n - i) * (t - i) / ((i + 1) * (N - n - t + i + 1))
+            else:
+                ratio = i * (N - n - t + i) / ((n - i + 1) * (t - i + 1))
+            mass *= ratio
+            if mass < _NEGLIGIBLE * (1 - ratio):  # ratios only fall
+                lost += mass / (1 - ratio)
+                break
+            i += sign
+            masses[i], total = mass, total + mass
+        low, high = min(low, i), max(high, i)
+    for i in range(low, high + 1):
+        masses[i] *= 1 / total
+    return low, high + 1, lost / total
+
+
+@inner
+def _tabulate(plan: Integers, front: int, table: Floats, spare: Floats) -> None:
+    table[0, 0], n1, n0 = 1.0, 0, 0
+    for row in range(len(plan)):
+        if plan[row, 0] != front:
+            continue
+        for _ in range(plan[row, 1]):
+            n1 += 1
+            for j in range(n0 + 1):
+                table[n1, j] = 0
+            for i in range(n1, 0, -1):
+                upper, lower = table[i], table[i - 1]
+                for j in range(n0 + 1):
+                    upper[j] += lower[j]
+        for i in range(n1 + 1):
+            counts, shifted = table[i], table[i, 1:]
+            for n in range(n0 + 1, n0 + 1 + plan[row, 2]):
+                counts[n] = 0
+                for j in range(n):
+                    spare[j] = counts[j]
+                for j in range(n):
+                    shifted[j] += spare[j]
+            for j in range(min(i + plan[row, 3], n0 + 1 + plan[row, 2])):
+                counts[j] = 0
+        n0 += plan[row, 2]
+
+
+@inner
+def _multiply(
+    one: Floats, n1: int, n0: int, other: Floats, more1: int, more0: int, product: Floats
+) -> None:
+    for i in range(n1 + more1 + 1):
+        for j in range(n0 + more0 + 1):
+            product[i, j] = 0
+    for i in range(n1 + 1):
+        for j in range(n0 + 1):
+            for more in range(more1 + 1 if one[i, j] else 0):
+                for at in range(more0 + 1):
+                    product[i + more, j + at] += one[i, j] * other[more, at]
+
+
+@inner
+def _weigh(table: Floats, n1: int, n0: int, bar: int, free: Free, s: int, masses: Floats) -> float:
+    """The chance of a table or, if that is empty, of j - i >= bar."""
+    own, theirs = masses[0], masses[1]
+    low1, stop1, lost1 = _masses(free.errors, n1, s, own)
+    low0, stop0, lost0 = _masses(free.correct, n0, free.train - s, theirs)
+    total = lost1 + lost0
+    if len(table):
+        weights, row = masses[1, low0:stop0], own[low1:stop1]
+        for j in range(low0, stop0):
+            theirs[j] *= _INVERSES[n0, j]
+        for i in range(len(row)):
+            counts, part = table[low1 + i, low0:stop0], 0.0
+            for j in range(len(weights)):
+                part += counts[j] * weights[j]
+            total += part * row[i] * _INVERSES[n1, low1 + i]
+        return total
+    above = 0.0
+    for i in range(stop1 - 1, low1 - 1, -1):
+        while stop0 > max(low0, i + bar):
+            stop0 -= 1
+            above += theirs[stop0]
+        total += above * own[i]
+    return total
+
+
+@inner
+def hold_out(
+    plan: Integers, free: Free, trains: Integers, chances: Floats, scratch: Scratch
+) -> None:
+    """Write the chance for each of these numbers of train errors, which must be possible."""
+    tables, held, held1, held0 = scratch.tables, 0, 0, 0  # the product of some fronts' tables
+    tables[held, 0, 0], n_fronts = 1.0, 0
+    for row in range(len(plan)):
+        n_fronts = max(n_fronts, plan[row, 0] + 1)
+    for point in range(len(trains)):
+        chances[point] = 1.0
+    for front in range(n_fronts + 1):
+        n1, n0, bar, n_rows, table = 0, 0, 0, 0, tables[2]
+        for row in range(len(plan)):
+            if plan[row, 0] == front:
+                n1, n0, bar, n_rows = n1 + plan[row, 1], n0 + plan[row, 2], plan[row, 3], n_rows + 1
+        work = (n1 + 1) * (n0 + 1) * max((held1 + 1) * (held0 + 1), n1 + n0)
+        merges = work <= _MERGING_WORK and held1 + held0 + n1 + n0 <= MOST_OBJECTS
+        if front == n_fronts:
+            table, n1, n0, merges = tables[held], held1, held0, False
+        elif merges or n_rows > 1:
+            _tabulate(plan, front, table, scratch.masses[0])
+        else:
+            table = table[:0]
+        if merges:
+            _multiply(tables[held], held1, held0, table, n1, n0, tables[1 - held])
+            held, held1, held0 = 1 - held, held1 + n1, held0 + n0
+        elif n1 + n0:
+            for point, s in enumerate(trains):
+                chances[point] *= min(1.0, _weigh(table, n1, n0, bar, free, s, scratch.masses))

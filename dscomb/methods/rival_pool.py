@@ -1,0 +1,99 @@
+"""The rival bound's exact chances, among a pool of the classifiers that are likeliest to win."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dscomb.data.checkpoint import in_drafts
+from dscomb.data.rows import BitRows, most_rows
+from dscomb.data.tasks import Lazy, task
+from dscomb.kernels.bits import count_ones, take_bits, unpack
+from dscomb.kernels.distances import count_shared
+from dscomb.kernels.duels import as_chances
+from dscomb.kernels.jit import Floats, Integers, Words
+from dscomb.kernels.rivals import Pool, contest
+from dscomb.methods.duelling import Chances, Field
+from dscomb.methods.gathering import plan_gathering
+
+# None of these limits follows the machine, so that the bound does not either.
+_MOST_ROWS, _MOST_BYTES = 2**15, 2**25
+_CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
+_HOPELESS = -16.0  # the log of a typical chance
+_EFFORT = 2.0**24
+_SLICE_ROWS, _MOST_SLICES = 2**9, 16
+
+
+class _Cells(NamedTuple):
+    """The pool, cut into cells of neighbours. All in a cell meet the same rivals."""
+
+    pool: Pool
+    members: list[Integers]
+    rivals: list[Integers]
+
+
+def _choose(field: Field, prospects: Floats, n_most: int) -> Integers:
+    # One with many pinned objects seldom wins, but it may still be a rival that others need.
+    scores = prospects - 0.2 * field.terms[:, 1:].sum(axis=1)
+    n_kept = min(max(np.count_nonzero(scores > _HOPELESS), _NEAR_ROWS), n_most)
+    return np.sort(np.lexsort((field.terms[:, 0], -scores))[:n_kept])
+
+
+def _columns(field: Field, vertices: Integers) -> Integers:
+    return field.columns[vertices]
+
+
+def _distances(words: Words, centres: Words) -> Integers:
+    shared = count_shared(words, np.arange(len(words)), centres)
+    return (
+        count_ones(words)[:, None].astype(np.int32)
+        + count_ones(centres).astype(np.int32)
+        - 2 * shared
+    )
+
+
+def _into_cells(field: Field, vertices: Integers, words: Words) -> _Cells:
+    varying = np.bitwise_or.reduce(words) & ~np.bitwise_and.reduce(words)
+    words = take_bits(words, np.flatnonzero(unpack(varying[None], field.ladder.L)))
+    errors, every = field.terms[vertices, 0], np.arange(len(words))
+    pool = Pool(words, errors, int(errors[0] - count_ones(words[:1])[0]))
+    if len(words) <= _NEAR_ROWS:
+        return _Cells(
+            pool,
+            np.array_split(every, -(-len(words) // _CELL_ROWS)),
+            [every] * -(-len(words) // _CELL_ROWS),
+        )
+    centres = words[_CELL_ROWS // 2 :: _CELL_ROWS]
+    homes, ranked = _distances(words, centres).argmin(axis=1), errors.argsort(kind="stable")
+    members = [ranked[homes[ranked] == cell] for cell in range(len(centres))]
+    strong = np.append(ranked[:_FAVOURITES], [cell[0] for cell in members])
+    rivals = []
+    for order in _distances(centres, centres).argsort(kind="stable"):
+        near = np.concatenate([members[cell] for cell in order])[:_NEAR_ROWS]
+        rivals.append(np.union1d(near, strong))
+    return _Cells(pool, members, rivals)
+
+
+def _contest(field: Field, cells: _Cells, index: int, n_slices: int) -> tuple[Integers, Floats]:
+    near = field.near()
+    ladder, typical = field.ladder.at(near), field.typical - near[0]
+    members, logs = [np.empty(0, np.int64)], [np.empty((0, len(near)))]
+    for own, rivals in list(zip(cells.members, cells.rivals, strict=True))[index::n_slices]:
+        members.append(own)
+        logs.append(contest(cells.pool, own, rivals, ladder, typical, _EFFORT))
+    return np.concatenate(members), np.concatenate(logs)
+
+
+def _collect(field: Field, vertices: Integers, *slices: tuple[Integers, Floats]) -> Chances:
+    members, logs = map(np.concatenate, zip(*slices, strict=True))
+    near, table = field.near(), logs[members.argsort()]
+    return Chances(vertices, near, as_chances(field.ladder.at(near), field.terms[vertices], table))
+
+
+def plan_pool(rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats]) -> Lazy[Chances]:
+    n_most = min(rows.n_rows, _MOST_ROWS, most_rows(rows.n_bits, _MOST_BYTES))
+    vertices = task(_choose, field, prospects, n_most)
+    words = plan_gathering(rows, task(_columns, field, vertices))
+    cells = task(_into_cells, field, vertices, words)
+    n_slices = min(-(-n_most // _SLICE_ROWS), _MOST_SLICES)
+    slices = [task(_contest, field, cells, index, n_slices) for index in range(n_slices)]
+    return task(_collect, field, vertices, *in_drafts(slices, "contests", rows, l))
