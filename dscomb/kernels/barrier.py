@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dscomb.kernels.duels import Ladder, train_errors
 from dscomb.kernels.hypergeometric import stirling_rest
-from dscomb.kernels.jit import Floats, Integers, inner, kernel, plain
+from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
 
 TIE_OBJECTS = 32  # after so many, every tie is granted to a
 _TINY = 1e-60  # keeps chances clear of the slow subnormal floats
@@ -37,7 +37,7 @@ class Side(NamedTuple):
         return cls(is_gain, places, plain(errors, np.int64), wins_ties)
 
 
-@inner
+@lean
 def _log_inflation(N: int, n: int, t: int) -> float:
     """How much likelier an event on n of N objects can be with t drawn, than with each at t / N."""
     if t == 0 or t == N:
@@ -47,7 +47,7 @@ def _log_inflation(N: int, n: int, t: int) -> float:
     return peak - stirling_rest(float(N)) + stirling_rest(float(t)) + stirling_rest(float(N - t))
 
 
-@inner
+@lean
 def _step_back(later: Floats, earlier: Floats, n: int, is_gain: bool, p1: float, p0: float) -> None:
     """The chances of survival from heights below n, one object earlier. Entry 0 is height -1."""
     stay, move, p = later[1:], later[2:] if is_gain else later, p0 if is_gain else p1
@@ -56,7 +56,7 @@ def _step_back(later: Floats, earlier: Floats, n: int, is_gain: bool, p1: float,
         target[height] = (1 - p) * stay[height] + p * move[height] + _TINY
 
 
-@inner
+@lean
 def _with_ties(
     side: Side, a: int, b: int, table: Floats, p1: float, p0: float, work: Floats
 ) -> float:

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from dscomb.kernels.bits import count_common, unpack
 from dscomb.kernels.flips import OBJECT, Flips, walk
-from dscomb.kernels.jit import Integers, Words, inner, int64, kernel, plain
+from dscomb.kernels.jit import Integers, Words, int64, kernel, lean, plain
 from dscomb.kernels.vectors import popcount
 
 Counts = NDArray[np.int32]
 
 
-@inner
+@lean
 def shared_errors(words: Words, a: int, others: Words, b: int) -> int:
     total = np.uint64(0)
     for word in range(words.shape[1]):
@@ -55,7 +55,7 @@ def count_shared(block: Words | Flips, rows: Integers, others: Words) -> Counts:
     return shared
 
 
-@inner
+@lean
 def keep_best(scores: NDArray[np.float64], kept: Integers, score: float, item: int) -> None:
     """Insert an item into a short list by falling score, if it beats the last."""
     place = len(kept)

@@ -1,6 +1,6 @@
 """The chance that a classifier a with s train errors holds out against one rival b.
 
-A *chance* is the log of an upper bound on P[a is picked | s, its u objects in train, its r in test].
+A *chance* is the log of an upper bound on P[a is picked | s, and its pinned objects in place].
 Tables of them have a row for each a, and a column for each s = m * l // L - offset. The true value
 only falls with s, so a chance holds for all later columns too. docs/bounds.md has the proofs.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from dscomb.kernels.distances import Counts
 from dscomb.kernels.hypergeometric import log_mass, log_tail_cap, scaled_tail
-from dscomb.kernels.jit import Floats, Integers, inner, kernel, plain
+from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
 
 LEAST_CHANCE = -90.0  # any lower one is raised to this, which ends a row
 _SURE_TAIL = -16.0  # below this, a tail's cap is within a few percent of it
@@ -29,13 +29,13 @@ class Ladder(NamedTuple):
         return Ladder(self.L, self.l, plain(self.offsets[columns], np.int64))
 
 
-@inner
+@lean
 def train_errors(ladder: Ladder, m: int, column: int) -> int:
     """The column's s, or the least possible one if that is higher."""
     return int(max(m * ladder.l // ladder.L - ladder.offsets[column], m + ladder.l - ladder.L, 0))
 
 
-@inner
+@lean
 def log_pinned(ladder: Ladder, m: int, u: int, r: int, s: int) -> float:
     """Of P[u given correct objects are in train, and r given errors in test | s]."""
     others = ladder.l - s
@@ -45,7 +45,7 @@ def log_pinned(ladder: Ladder, m: int, u: int, r: int, s: int) -> float:
     return in_test + log_mass(float(u), 0.0, float(others - u), float(ladder.L - m - others))
 
 
-@inner
+@lean
 def _log_chernoff(N1: int, n1: int, t1: int, N0: int, n0: int, t0: int, lead: int) -> float:
     """Of a cap on P[HG(N0, n0, t0) + lead >= HG(N1, n1, t1)]."""
     p1, p0 = t1 / max(N1, 1), t0 / max(N0, 1)
@@ -77,7 +77,7 @@ def _duel(ladder: Ladder, terms: Counts, duels: Counts, chances: Floats) -> None
                 break
 
 
-@inner
+@lean
 def _log_tail(a: float, b: float, c: float, d: float) -> float:
     above = a - (a + b) * (a + c) / max(a + b + c + d, 1)
     if b <= 0 or c <= 0 or (above > 0 and -2 * above * above < _SURE_TAIL * (a + b)):
@@ -123,13 +123,18 @@ def duel_chances(
 def _pin(ladder: Ladder, terms: Counts, logs: Floats) -> None:
     for a in range(len(terms)):
         m, u, r = terms[a, 0], terms[a, 1], terms[a, 2]
-        for column in range(len(ladder.offsets)):
-            if logs[a, column] < 0:
-                pinned = log_pinned(ladder, m, u, r, train_errors(ladder, m, column))
-                logs[a, column] = min(0.0, logs[a, column] - pinned) if pinned > -math.inf else 0
+        for column in range(len(ladder.offsets) if u + r else 0):
+            logs[a, column] = log_pinned(ladder, m, u, r, train_errors(ladder, m, column))
+
+
+def log_pins(ladder: Ladder, terms: Counts) -> Floats:
+    """A table of `log_pinned`, for rows (m, u, r)."""
+    logs = np.zeros((len(terms), len(ladder.offsets)))
+    _pin(ladder.at(slice(None)), plain(terms, np.int32), logs)
+    return logs
 
 
 def as_chances(ladder: Ladder, terms: Counts, logs: Floats) -> Floats:
-    """From the logs of bounds on P[a is picked | s], which they overwrite."""
-    _pin(ladder.at(slice(None)), plain(terms, np.int32), logs)
-    return logs
+    """From the logs of bounds on P[a is picked | s]."""
+    pins = log_pins(ladder, terms)
+    return np.subtract(logs, pins, out=np.zeros_like(logs), where=logs < pins)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dscomb.kernels.jit import Floats, Integers, inner
+from dscomb.kernels.jit import Floats, Integers, lean
 
 MOST_OBJECTS = 160  # in a table
 _MERGING_WORK = 2**12  # up to this, two tables are multiplied out; otherwise their chances are
@@ -40,7 +40,7 @@ def new_scratch(L: int) -> Scratch:
     return Scratch(np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1)), np.empty((2, L + 1)))
 
 
-@inner
+@lean
 def _masses(N: int, n: int, t: int, masses: Floats) -> tuple[int, int, float]:
     """Write at least P[HG(N, n, t) = i] for i from one result to the other, and cap the rest."""
     mode = (n + 1) * (t + 1) // (N + 2)
@@ -64,7 +64,7 @@ def _masses(N: int, n: int, t: int, masses: Floats) -> tuple[int, int, float]:
     return low, high + 1, lost / total
 
 
-@inner
+@lean
 def _tabulate(plan: Integers, front: int, table: Floats, spare: Floats) -> None:
     table[0, 0], n1, n0 = 1.0, 0, 0
     for row in range(len(plan)):
@@ -91,7 +91,7 @@ def _tabulate(plan: Integers, front: int, table: Floats, spare: Floats) -> None:
         n0 += plan[row, 2]
 
 
-@inner
+@lean
 def _multiply(
     one: Floats, n1: int, n0: int, other: Floats, more1: int, more0: int, product: Floats
 ) -> None:
@@ -105,7 +105,7 @@ def _multiply(
                     product[i + more, j + at] += one[i, j] * other[more, at]
 
 
-@inner
+@lean
 def _weigh(table: Floats, n1: int, n0: int, bar: int, free: Free, s: int, masses: Floats) -> float:
     """The chance of a table or, if that is empty, of j - i >= bar."""
     own, theirs = masses[0], masses[1]
@@ -131,7 +131,7 @@ def _weigh(table: Floats, n1: int, n0: int, bar: int, free: Free, s: int, masses
     return total
 
 
-@inner
+@lean
 def hold_out(
     plan: Integers, free: Free, trains: Integers, chances: Floats, scratch: Scratch
 ) -> None:

@@ -44,6 +44,13 @@ def inner(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def lean(function: Function) -> Function:
+    """An `inner` function that makes and returns no array, and so need not count references to
+    any. That counting is atomic, and can take longer than a short loop.
+    """
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
 def plain(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     """Fix type and layout: a kernel with two signatures can be served the wrong cached code."""
     array = np.asarray(array, dtype, order="C")

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from dscomb.kernels.distances import keep_best, shared_errors
 from dscomb.kernels.duels import Ladder, log_pinned, train_errors
 from dscomb.kernels.fronts import MOST_OBJECTS, Free, Scratch, hold_out, new_scratch
-from dscomb.kernels.jit import Floats, Integers, Words, inner, int64, kernel, plain
+from dscomb.kernels.jit import Floats, Integers, Words, int64, kernel, lean, plain
 from dscomb.kernels.vectors import lowest_bit, popcount
 
 _RADII = (0, 4, 12, 28, 64, MOST_OBJECTS)
 _NEAR_FRONTS, _FAR_FRONTS, _FAR_RIVALS = 12, 4, 16
 _MISFIT = 0.5  # how many objects may be in the wrong front, in units of the root of a distance
 _WEAKEST_NEAR, _WEAKEST_FAR = -2.0, -4.0  # in standard deviations
+_LEAST_WORTH, _OUTDONE = 4.0, 1.05
 
 
 class Pool(NamedTuple):
@@ -45,19 +46,19 @@ class _Field(NamedTuple):
     far_scores: Floats
 
 
-@inner
+@lean
 def _wins_tie(pool: Pool, b: int, a: int) -> int:
     return int64(pool.errors[b] > pool.errors[a] or (pool.errors[b] == pool.errors[a] and b < a))
 
 
-@inner
+@lean
 def _strength(field: _Field, n1: int, n0: int, bar: int) -> float:
     """Roughly by how many standard deviations j - i falls short of the bar."""
     shortfall = bar - 0.5 - n0 * field.shares[0] + n1 * field.shares[1]
     return float(2 * shortfall / math.sqrt(n1 + n0)) if bar > -n1 and n1 + n0 else -math.inf
 
 
-@inner
+@lean
 def _scout(pool: Pool, a: int, rivals: Integers, field: _Field) -> tuple[int, int]:
     """Sort out the rivals, and give the numbers of pinned correct objects and errors."""
     words, pinned, lists = pool.words, field.pinned, field.near_rivals
@@ -86,7 +87,7 @@ def _scout(pool: Pool, a: int, rivals: Integers, field: _Field) -> tuple[int, in
     return u, r
 
 
-@inner
+@lean
 def _alone(pool: Pool, a: int, b: int, pinned: Words, taken: Words) -> tuple[int, int, int]:
     """The row (n1, n0, bar) for b on a front of its own. Objects that are taken count for a."""
     n1, n0 = np.uint64(0), np.uint64(0)
@@ -99,7 +100,7 @@ def _alone(pool: Pool, a: int, b: int, pinned: Words, taken: Words) -> tuple[int
     return int64(n1), int64(n0), _wins_tie(pool, b, a) - int64(all0 - n0)
 
 
-@inner
+@lean
 def _add_near(
     pool: Pool, a: int, b: int, distance: int, field: _Field, n_fronts: int, row: Integers
 ) -> bool:
@@ -139,7 +140,7 @@ def _add_near(
     return True
 
 
-@inner
+@lean
 def _add_far(pool: Pool, a: int, field: _Field, n_fronts: int, rows: Integers) -> int:
     """Fill in rows that give the strongest rivals fronts of their own, and count them."""
     taken = field.taken
@@ -162,7 +163,7 @@ def _add_far(pool: Pool, a: int, field: _Field, n_fronts: int, rows: Integers) -
     return _FAR_FRONTS
 
 
-@inner
+@lean
 def _best_plan(
     pool: Pool,
     a: int,
@@ -171,6 +172,7 @@ def _best_plan(
     free: Free,
     typical: Integers,
     worth: float,
+    known: float,
     plans: Integers,
     chance: Floats,
     scratch: Scratch,
@@ -181,7 +183,7 @@ def _best_plan(
     plan, lists = plans[0], field.near_rivals
     n_rows, n_fronts, n_best, least, distance = 0, 0, 0, 2.0, 0
     for radius in _RADII:
-        if least * worth < radius * radius:
+        if min(least, known) * worth < radius * radius:
             break
         n_before = n_rows
         while distance <= radius:
@@ -207,6 +209,7 @@ def _best_plan(
 def _contest(
     pool: Pool,
     members: Integers,
+    known: Floats,
     rivals: Integers,
     ladder: Ladder,
     middle: int,
@@ -219,6 +222,8 @@ def _contest(
     plans, chances = np.empty((2, len(rivals) + _FAR_FRONTS, 4), np.int64), np.empty(n_columns)
     trains, columns = np.empty(n_columns, np.int64), np.empty(n_columns, np.int64)
     for index, a in enumerate(members):
+        if effort * known[index] < _LEAST_WORTH:
+            continue
         m = pool.errors[a]
         s = min(train_errors(ladder, m, middle), m, l)
         field.shares[0], field.shares[1] = (l - s) / max(L - m, 1), s / max(m, 1)
@@ -227,10 +232,13 @@ def _contest(
         n_rows, stride = 0, 1
         if train_errors(ladder, m, 0) <= most:
             trains[0] = min(s, most)
-            worth = effort * math.exp(log_pinned(ladder, m, u, r, trains[0]))
+            share = math.exp(log_pinned(ladder, m, u, r, trains[0]))
+            worth, given = effort * share, known[index] / max(share, 1e-300)
             n_rows, chance = _best_plan(
-                pool, a, rivals, field, free, trains[:1], worth, plans, chances, scratch
+                pool, a, rivals, field, free, trains[:1], worth, given, plans, chances, scratch
             )
+            if chance > _OUTDONE * given:
+                continue
             stride = 1 if worth * chance > 400 else 2 if worth * chance > 40 else 4
         n_points = 0
         for column in range(middle % stride, n_columns, stride):
@@ -247,11 +255,18 @@ def _contest(
 
 
 def contest(
-    pool: Pool, members: Integers, rivals: Integers, ladder: Ladder, middle: int, effort: float
+    pool: Pool,
+    members: Integers,
+    known: Floats,
+    rivals: Integers,
+    ladder: Ladder,
+    middle: int,
+    effort: float,
 ) -> Floats:
     """For some of the pool: the logs of bounds on P[a is picked | s], from some others.
 
-    Plans are tuned to the ladder's `middle` column. The work on a follows `effort` times its bound.
+    Plans are tuned to the ladder's `middle` column, where a bound is `known` for each member. The
+    work on a follows `effort` times its bound.
     """
     W = pool.words.shape[1]
     field = _Field(
@@ -264,7 +279,7 @@ def contest(
         np.empty(_FAR_RIVALS),
     )
     pool = Pool(plain(pool.words, np.uint64), plain(pool.errors, np.int64), pool.n_hidden)
-    lists = plain(members, np.int64), plain(rivals, np.int64)
+    lists = plain(members, np.int64), plain(known, np.float64), plain(rivals, np.int64)
     logs, ladder = np.zeros((len(members), len(ladder.offsets))), ladder.at(slice(None))
     _contest(pool, *lists, ladder, int(middle), float(effort), field, new_scratch(ladder.L), logs)
     return logs

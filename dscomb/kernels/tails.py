@@ -149,7 +149,7 @@ def _corner(blocks: Blocks, block: int, level: _Level, first: Terms, last: Terms
 
 @inner
 def _stairs_passed(blocks: Blocks, block: int, level: _Level) -> int:
-    """Of the roof and the floor, how many lie at or above the level: 0, 1, 2, or -1 if it varies."""
+    """How many of its roof and its floor are at or above the level, or -1 if that varies."""
     before, passed = 0, 0
     for m in (float(blocks.lows[block, 0]), float(blocks.highs[block, 0])):
         z, (bottom, top) = _reach(level, m), _stair(blocks, block, m)

@@ -37,13 +37,17 @@ class Blocks(NamedTuple):
     L: float
     l: float
     terms: Terms
-    weights: Floats  # in the unit of its block: each term's own, and that with the rest of its stairs
+    weights: (
+        Floats  # in the unit of its block: each term's own, and that with the rest of its stairs
+    )
     starts: Integers  # of each block, and then the end
     log_units: Floats
     floors: Floats  # of each block, and its roof: the floor of the terms' predecessors
     lows: Terms  # the least m, u and r of each block
     highs: Terms
-    moments: Floats  # of each block before the cut, with the stairs: the mass, Σ mass * m, Σ mass * s
+    moments: (
+        Floats  # of each block before the cut, with the stairs: the mass, Σ mass * m, Σ mass * s
+    )
     settled: Floats  # of each block's own mass above its floor: its log, the mean m and the mean s
 
 
@@ -93,7 +97,11 @@ def arrange(terms: Terms, L: int, l: int, size: int | None, trims: Trims | None)
     """Blocks of up to `size` terms, which are not settled yet."""
     own, floors = trims or untrimmed(terms, L, l)
     has_mass = own > -np.inf
-    terms, own, floors = plain(terms, np.int32).compress(has_mass, 0), own[has_mass], floors[has_mass]
+    terms, own, floors = (
+        plain(terms, np.int32).compress(has_mass, 0),
+        own[has_mass],
+        floors[has_mass],
+    )
     roofs, logs = np.full(len(own), np.inf), own.copy()
     if trims:
         _climb(terms, floors, roofs, logs)

@@ -21,7 +21,7 @@ from dscomb.results.term_law import TermLaw
 
 _SOURCES = 16
 _LEAST_SOURCES, _MOST_DUELS = 3, 2**16
-# How far s lies below its mean, in standard deviations. Further out, each offset is 1.4 times the last.
+# How far s lies below its mean, in standard deviations. Further out, offsets grow by 40% each.
 _DEVIATIONS = np.array([-3, -2, -1.5, *np.arange(-1, 4.6, 0.25), 5, 5.5, 6, 7, 8, 10])
 _TYPICAL = 1.75
 _RUN_ROWS = 2**18
@@ -50,6 +50,15 @@ class Chances(NamedTuple):
     vertices: Integers  # rising
     columns: Integers
     table: Floats
+
+    def lower(self, table: Floats, vertices: Integers, columns: Integers) -> None:
+        """Bring another table, of these vertices and columns, down to this one."""
+        if len(self.vertices):
+            places = self.vertices.searchsorted(vertices).clip(max=len(self.vertices) - 1)
+            rows = np.flatnonzero(self.vertices[places] == vertices)
+            _, theirs, own = np.intersect1d(columns, self.columns, return_indices=True)
+            cells = np.ix_(rows, theirs)
+            table[cells] = np.minimum(table[cells], self.table[np.ix_(places[rows], own)])
 
 
 def _ladder(L: int, l: int, fewest: int) -> tuple[Ladder, int]:
@@ -110,9 +119,7 @@ def _sum_layers(
         terms = field.terms[vertices]
         table = first(field.ladder, terms, field.duels[vertices])
         for better in more:
-            _, rows, places = np.intersect1d(vertices, better.vertices, True, True)
-            cells = np.ix_(rows, better.columns)
-            table[cells] = np.minimum(table[cells], better.table[places])
+            better.lower(table, vertices, np.arange(table.shape[1]))
         laws.append(TermLaw(*field.ladder[:2], *into_terms(field.ladder, terms, table)))
     return laws
 

@@ -24,7 +24,8 @@ def _prospects(field: Field) -> Floats:
 def plan_rival(rows: BitRows, l: int, graph: GraphPlan) -> Lazy[TermLaw]:
     field = plan_field(rows, l, graph, 1.0, 1)
     prospects = task(_prospects, field)
-    better = [plan_pool(rows, l, field, prospects)]
-    if rows.n_bits > 4 * rival_chains.SHORTEST_CHAIN:
-        better.append(rival_chains.plan_chains(rows, l, field, prospects))
-    return plan_law(rows, field, duel_chances, *better)
+    is_long = rows.n_bits > 4 * rival_chains.SHORTEST_CHAIN
+    chains = [rival_chains.plan_chains(rows, l, field, prospects)] if is_long else []
+    return plan_law(
+        rows, field, duel_chances, *chains, plan_pool(rows, l, field, prospects, *chains)
+    )

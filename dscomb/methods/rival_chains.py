@@ -17,9 +17,10 @@ from dscomb.methods.duelling import Chances, Field
 from dscomb.methods.gathering import reading_runs
 
 SHORTEST_CHAIN = 256  # objects; the exact chances reach far enough on a shorter one
-_HOPELESS = -20.0  # the log of a typical chance
+_HOPELESS, _OUTCLASSED = -20.0, -1.0  # logs of a typical chance
+_POOLED_ROWS = 2**16
 _MOST_ROWS, _MOST_OBJECTS = 2**19, 2**25
-_WORK, _ROW_WORK = 2**30, 2**12  # at most, in all and for each classifier
+_WORK, _ROW_WORK = 2**28, 2**12  # at most, in all and for each classifier
 _N_SLICES = 4
 
 
@@ -61,7 +62,9 @@ def _chain(L: int, vertices: Integers, errors: Integers, distances: Integers) ->
     return _Chain(vertices, sides, sorted(widths))
 
 
-def _find_chains(field: Field, vertices: Integers, *read: _Piece | None) -> list[_Chain]:
+def _find_chains(
+    field: Field, prospects: Floats, vertices: Integers, *read: _Piece | None
+) -> list[_Chain]:
     pieces, longest = [piece for piece in read if piece], _longest_step(field, vertices)
     parts = [pieces[0].steps]
     for before, after in pairwise(pieces):
@@ -70,6 +73,8 @@ def _find_chains(field: Field, vertices: Integers, *read: _Piece | None) -> list
     steps, L = Steps(*map(np.concatenate, zip(*parts, strict=True))), field.ladder.L
     starts, places = chain_starts(steps, L), np.append(0, steps.distances.cumsum())
     is_long = places[starts[1:] - 1] - places[starts[:-1]] >= SHORTEST_CHAIN
+    if len(vertices) <= _POOLED_ROWS:  # some member always wins its chain, but the pool sees others
+        is_long &= np.maximum.reduceat(prospects[vertices], starts[:-1]) > _OUTCLASSED
     return [
         _chain(L, vertices[i:j], field.terms[vertices[i:j], 0], steps.distances[i : j - 1])
         for i, j in zip(starts[:-1][is_long], starts[1:][is_long], strict=True)
@@ -108,7 +113,7 @@ def plan_chains(
 ) -> Lazy[Chances]:
     vertices = task(_choose, prospects)
     pieces = [task(_read_piece, rows.rereader, run, field, vertices) for run in reading_runs(rows)]
-    chains = task(_find_chains, field, vertices, *pieces)
+    chains = task(_find_chains, field, prospects, vertices, *pieces)
     columns = task(_columns, field, chains)
     slices = [task(_survive, field, chains, columns, index) for index in range(_N_SLICES)]
     return task(_collect, *in_drafts(slices, "barriers", rows, l))

@@ -9,7 +9,7 @@ from dscomb.data.rows import BitRows, most_rows
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.bits import count_ones, take_bits, unpack
 from dscomb.kernels.distances import count_shared
-from dscomb.kernels.duels import as_chances
+from dscomb.kernels.duels import as_chances, log_pins
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.rivals import Pool, contest
 from dscomb.methods.duelling import Chances, Field
@@ -19,7 +19,7 @@ from dscomb.methods.gathering import plan_gathering
 _MOST_ROWS, _MOST_BYTES = 2**15, 2**25
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
-_EFFORT = 2.0**24
+_EFFORT, _FEW_ROWS = 2.0**24, 256
 _SLICE_ROWS, _MOST_SLICES = 2**9, 16
 
 
@@ -73,13 +73,23 @@ def _into_cells(field: Field, vertices: Integers, words: Words) -> _Cells:
     return _Cells(pool, members, rivals)
 
 
-def _contest(field: Field, cells: _Cells, index: int, n_slices: int) -> tuple[Integers, Floats]:
-    near = field.near()
+def _known(field: Field, vertices: Integers, prospects: Floats, *earlier: Chances) -> Floats:
+    """The least bound so far on P[a is picked | a typical s]."""
+    logs, typical = prospects[vertices, None], np.array([field.typical])
+    for chances in earlier:
+        chances.lower(logs, vertices, typical)
+    return np.exp(logs + log_pins(field.ladder.at(typical), field.terms[vertices]))[:, 0]
+
+
+def _contest(
+    field: Field, cells: _Cells, known: Floats, index: int, n_slices: int
+) -> tuple[Integers, Floats]:
+    near, effort = field.near(), _EFFORT * max(1, _FEW_ROWS / len(known))
     ladder, typical = field.ladder.at(near), field.typical - near[0]
     members, logs = [np.empty(0, np.int64)], [np.empty((0, len(near)))]
     for own, rivals in list(zip(cells.members, cells.rivals, strict=True))[index::n_slices]:
         members.append(own)
-        logs.append(contest(cells.pool, own, rivals, ladder, typical, _EFFORT))
+        logs.append(contest(cells.pool, own, known[own], rivals, ladder, typical, effort))
     return np.concatenate(members), np.concatenate(logs)
 
 
@@ -89,11 +99,14 @@ def _collect(field: Field, vertices: Integers, *slices: tuple[Integers, Floats])
     return Chances(vertices, near, as_chances(field.ladder.at(near), field.terms[vertices], table))
 
 
-def plan_pool(rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats]) -> Lazy[Chances]:
+def plan_pool(
+    rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats], *earlier: Lazy[Chances]
+) -> Lazy[Chances]:
     n_most = min(rows.n_rows, _MOST_ROWS, most_rows(rows.n_bits, _MOST_BYTES))
     vertices = task(_choose, field, prospects, n_most)
     words = plan_gathering(rows, task(_columns, field, vertices))
     cells = task(_into_cells, field, vertices, words)
     n_slices = min(-(-n_most // _SLICE_ROWS), _MOST_SLICES)
-    slices = [task(_contest, field, cells, index, n_slices) for index in range(n_slices)]
+    known = task(_known, field, vertices, prospects, *earlier)
+    slices = [task(_contest, field, cells, known, index, n_slices) for index in range(n_slices)]
     return task(_collect, field, vertices, *in_drafts(slices, "contests", rows, l))

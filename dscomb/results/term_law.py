@@ -10,8 +10,8 @@ import numpy as np
 
 from dscomb.kernels.jit import Floats, Integers
 from dscomb.kernels.tails import cells_between, into_blocks, layer_tails, log_tails
-from dscomb.kernels.terms import Blocks, Terms, Trims, untrimmed
 from dscomb.kernels.tally import count_rows
+from dscomb.kernels.terms import Blocks, Terms, Trims, untrimmed
 from dscomb.results.law import EvenLevels, Ratio, Scale, Statistic, least_numerators
 from dscomb.results.log_cells import NO_CELLS, Cells, CellSums
 from dscomb.results.search import bracket
