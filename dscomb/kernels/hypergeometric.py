@@ -16,7 +16,7 @@ _LEAST_FLUX = 1e-200
 
 
 @inner
-def stirling_rest(n: float) -> float:
+def _stirling_rest(n: float) -> float:
     """log n! − (n log n − n)."""
     if n < len(_SMALL_RESTS):
         return float(_SMALL_RESTS[int(n)])
@@ -45,11 +45,11 @@ def log_mass(a: float, b: float, c: float, d: float) -> float:
         return 0.0
     surplus = (a * d - b * c) / n
     rests = (
-        (stirling_rest(a + b) - stirling_rest(a))
-        + (stirling_rest(b + d) - stirling_rest(b))
-        + (stirling_rest(a + c) - stirling_rest(c))
-        + (stirling_rest(c + d) - stirling_rest(d))
-        - stirling_rest(n)
+        (_stirling_rest(a + b) - _stirling_rest(a))
+        + (_stirling_rest(b + d) - _stirling_rest(b))
+        + (_stirling_rest(a + c) - _stirling_rest(c))
+        + (_stirling_rest(c + d) - _stirling_rest(d))
+        - _stirling_rest(n)
     )
     return rests - (
         _deviance(a, (a + b) * (a + c) / n, surplus)

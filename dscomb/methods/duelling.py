@@ -43,6 +43,14 @@ class Field(NamedTuple):
         columns = np.arange(n_columns - self.n_near, n_columns)
         return columns[(columns - self.typical) % stride == 0]
 
+    def hopefuls(self, prospects: Floats, hopeless: float, least: int, most: int) -> Integers:
+        """Those whose typical chances are above `hopeless`, within limits on their number."""
+        # One with many pinned objects seldom wins, but it may still be a rival that others need.
+        scores = prospects - 0.2 * self.terms[:, 1:].sum(axis=1)
+        count = min(max(np.count_nonzero(scores > hopeless), least), most, len(scores))
+        kept = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return np.sort(kept[np.lexsort((self.terms[kept, 0], -scores[kept]))[:count]])
+
 
 class Chances(NamedTuple):
     """Better chances for some classifiers, in some of the ladder's columns."""

@@ -11,7 +11,7 @@ from dscomb.kernels.jit import Floats
 from dscomb.methods import rival_chains
 from dscomb.methods.duelling import Field, plan_field, plan_law
 from dscomb.methods.graph_parts import GraphPlan
-from dscomb.methods.rival_pool import plan_pool
+from dscomb.methods.rival_pool import choose_pool, plan_pool
 from dscomb.results.term_law import TermLaw
 
 
@@ -24,8 +24,7 @@ def _prospects(field: Field) -> Floats:
 def plan_rival(rows: BitRows, l: int, graph: GraphPlan) -> Lazy[TermLaw]:
     field = plan_field(rows, l, graph, 1.0, 1)
     prospects = task(_prospects, field)
+    given = field, prospects, choose_pool(rows, field, prospects)
     is_long = rows.n_bits > 4 * rival_chains.SHORTEST_CHAIN
-    chains = [rival_chains.plan_chains(rows, l, field, prospects)] if is_long else []
-    return plan_law(
-        rows, field, duel_chances, *chains, plan_pool(rows, l, field, prospects, *chains)
-    )
+    chains = [rival_chains.plan_chains(rows, l, *given)] if is_long else []
+    return plan_law(rows, field, duel_chances, *chains, plan_pool(rows, l, *given, *chains))

@@ -1,5 +1,7 @@
 """The rival bound's barrier, wherever neighbouring columns form a long chain of nested rivals."""
 
+import math
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 from dscomb.data.checkpoint import in_drafts
 from dscomb.data.rows import BitRows, Reader, Span
 from dscomb.data.tasks import Lazy, task
-from dscomb.kernels.barrier import Side, barrier_work, survive
+from dscomb.kernels.barrier import LANES, Side, barrier_work, survive
 from dscomb.kernels.duels import as_chances
 from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Floats, Integers, Words
@@ -16,11 +18,11 @@ from dscomb.kernels.steps import Steps, chain_starts, steps_between
 from dscomb.methods.duelling import Chances, Field
 from dscomb.methods.gathering import reading_runs
 
-SHORTEST_CHAIN = 256  # objects; the exact chances reach far enough on a shorter one
+SHORTEST_CHAIN = 256  # objects; the pool's exact chances reach far enough on a shorter one
 _HOPELESS, _OUTCLASSED = -20.0, -1.0  # logs of a typical chance
-_POOLED_ROWS = 2**16
 _MOST_ROWS, _MOST_OBJECTS = 2**19, 2**25
-_WORK, _ROW_WORK = 2**28, 2**12  # at most, in all and for each classifier
+_WORK, _ROW_WORK = 2**30, 2**12  # about the most, in all and for each classifier
+_PARTS = (8, 4, 16)  # of a chain: the widths of its windows, the most useful first
 _N_SLICES = 4
 
 
@@ -33,11 +35,6 @@ class _Chain(NamedTuple):
     vertices: Integers
     sides: tuple[Side, Side]
     widths: list[int]
-
-
-def _choose(prospects: Floats) -> Integers:
-    hopeful = np.flatnonzero(prospects > _HOPELESS)
-    return np.sort(hopeful[np.argsort(-prospects[hopeful], kind="stable")[:_MOST_ROWS]])
 
 
 def _longest_step(field: Field, vertices: Integers) -> int:
@@ -57,13 +54,13 @@ def _read_piece(reader: Reader, run: Span, field: Field, vertices: Integers) -> 
 def _chain(L: int, vertices: Integers, errors: Integers, distances: Integers) -> _Chain:
     # A longer window stops more, but its objects are further from independent.
     fewest, length = int(min(errors.min(), L - errors.max())), int(distances.sum())
-    widths = {min(max(fewest // part, SHORTEST_CHAIN // 4, 1), length) for part in (8, 4, 2)}
+    widths = [max(min(2 * fewest, length) // part, SHORTEST_CHAIN // 4, 1) for part in _PARTS]
     sides = Side.of(errors, distances, False), Side.of(errors[::-1], distances[::-1], True)
-    return _Chain(vertices, sides, sorted(widths))
+    return _Chain(vertices, sides, list(dict.fromkeys(widths)))
 
 
 def _find_chains(
-    field: Field, prospects: Floats, vertices: Integers, *read: _Piece | None
+    field: Field, prospects: Floats, pooled: Integers, vertices: Integers, *read: _Piece | None
 ) -> list[_Chain]:
     pieces, longest = [piece for piece in read if piece], _longest_step(field, vertices)
     parts = [pieces[0].steps]
@@ -71,49 +68,60 @@ def _find_chains(
         rows = np.stack([before.ends[1], after.ends[0]])
         parts += [steps_between(rows, np.arange(2), longest), after.steps]
     steps, L = Steps(*map(np.concatenate, zip(*parts, strict=True))), field.ladder.L
-    starts, places = chain_starts(steps, L), np.append(0, steps.distances.cumsum())
-    is_long = places[starts[1:] - 1] - places[starts[:-1]] >= SHORTEST_CHAIN
-    if len(vertices) <= _POOLED_ROWS:  # some member always wins its chain, but the pool sees others
-        is_long &= np.maximum.reduceat(prospects[vertices], starts[:-1]) > _OUTCLASSED
+    ends, places = chain_starts(steps, L), np.append(0, steps.distances.cumsum())
+    starts, stops, chances = ends[:-1], ends[1:], np.exp(prospects[vertices])
+    # Some member always wins its own chain, so the pool does better where it holds a weak one.
+    weights = np.where(
+        np.isin(vertices, pooled), chances * (chances > math.exp(_OUTCLASSED)), chances
+    )
+    is_kept = (places[stops - 1] - places[starts] >= SHORTEST_CHAIN) & (
+        np.add.reduceat(weights, starts) > 0.5
+    )
     return [
         _chain(L, vertices[i:j], field.terms[vertices[i:j], 0], steps.distances[i : j - 1])
-        for i, j in zip(starts[:-1][is_long], starts[1:][is_long], strict=True)
+        for i, j in zip(starts[is_kept], stops[is_kept], strict=True)
     ]
 
 
-def _columns(field: Field, chains: list[_Chain]) -> Integers:
-    """As many of the ladder's as the work allows."""
-    work = sum(barrier_work(side, chain.widths) for chain in chains for side in chain.sides)
-    return field.near(min(max(work * field.n_near // (_WORK + _ROW_WORK * len(field.terms)), 1), 8))
+def _ration(field: Field, chains: list[_Chain]) -> tuple[Integers, int]:
+    """As many of the ladder's columns, and of the widths, as the work allows."""
+    for stride, n_widths in [(1, 3), (2, 3), (2, 2), (4, 2), (4, 1), (8, 1)]:
+        columns = field.near(stride)
+        work = sum(barrier_work(c.sides[0], width) for c in chains for width in c.widths[:n_widths])
+        if 2 * work * len(columns) // LANES <= _WORK + _ROW_WORK * len(field.terms):
+            break
+    return columns, n_widths
 
 
-def _survive(field: Field, chains: list[_Chain], columns: Integers, index: int) -> Chances:
+def _survive(
+    field: Field, chains: list[_Chain], ration: tuple[Integers, int], index: int
+) -> Floats:
+    """The table for one side, in some of the columns; 0 in the others."""
+    (columns, n_widths), (part, side) = ration, divmod(index, 2)
+    logs = np.zeros((sum(len(chain.vertices) for chain in chains), len(columns)))
+    for start in range(part * LANES, len(columns) if chains else 0, _N_SLICES // 2 * LANES):
+        ladder = field.ladder.at(columns[start : start + LANES])
+        found = [
+            survive(c.sides[side], ladder, c.widths[:n_widths])[:: 1 - 2 * side] for c in chains
+        ]
+        logs[:, start : start + LANES] = np.concatenate(found)
+    return logs
+
+
+def _collect(
+    field: Field, chains: list[_Chain], ration: tuple[Integers, int], *slices: Floats
+) -> Chances:
     vertices = np.concatenate([np.empty(0, np.int64), *(chain.vertices for chain in chains)])
-    columns = columns[index::_N_SLICES]
-    logs = np.empty((len(vertices), len(columns)))
-    for place in range(len(columns) if chains else 0):
-        ladder = field.ladder.at(columns[place:])
-        logs[:, place] = np.concatenate(
-            [
-                survive(right, ladder, widths) + survive(left, ladder, widths)[::-1]
-                for _, (right, left), widths in chains
-            ]
-        )
-    table = as_chances(field.ladder.at(columns), field.terms[vertices], logs)
-    return Chances(vertices, columns, table)
-
-
-def _collect(*slices: tuple[Integers, Integers, Floats]) -> Chances:
-    vertices, columns, tables = zip(*slices, strict=True)
-    return Chances(vertices[0], np.concatenate(columns), np.hstack(tables))
+    table = as_chances(field.ladder.at(ration[0]), field.terms[vertices], reduce(np.add, slices))
+    return Chances(vertices, ration[0], table)
 
 
 def plan_chains(
-    rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats]
+    rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats], pooled: Lazy[Integers]
 ) -> Lazy[Chances]:
-    vertices = task(_choose, prospects)
+    vertices = task(Field.hopefuls, field, prospects, _HOPELESS, 1, _MOST_ROWS)
     pieces = [task(_read_piece, rows.rereader, run, field, vertices) for run in reading_runs(rows)]
-    chains = task(_find_chains, field, prospects, vertices, *pieces)
-    columns = task(_columns, field, chains)
-    slices = [task(_survive, field, chains, columns, index) for index in range(_N_SLICES)]
-    return task(_collect, *in_drafts(slices, "barriers", rows, l))
+    chains = task(_find_chains, field, prospects, pooled, vertices, *pieces)
+    given = field, chains, task(_ration, field, chains)
+    slices = [task(_survive, *given, index) for index in range(_N_SLICES)]
+    return task(_collect, *given, *in_drafts(slices, "barriers", rows, l))

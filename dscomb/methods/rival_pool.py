@@ -16,7 +16,7 @@ from dscomb.methods.duelling import Chances, Field
 from dscomb.methods.gathering import plan_gathering
 
 # None of these limits follows the machine, so that the bound does not either.
-_MOST_ROWS, _MOST_BYTES = 2**15, 2**25
+_MOST_ROWS, _MOST_BYTES = 2**15, 2**24
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
 _EFFORT, _FEW_ROWS = 2.0**24, 256
@@ -29,13 +29,6 @@ class _Cells(NamedTuple):
     pool: Pool
     members: list[Integers]
     rivals: list[Integers]
-
-
-def _choose(field: Field, prospects: Floats, n_most: int) -> Integers:
-    # One with many pinned objects seldom wins, but it may still be a rival that others need.
-    scores = prospects - 0.2 * field.terms[:, 1:].sum(axis=1)
-    n_kept = min(max(np.count_nonzero(scores > _HOPELESS), _NEAR_ROWS), n_most)
-    return np.sort(np.lexsort((field.terms[:, 0], -scores))[:n_kept])
 
 
 def _columns(field: Field, vertices: Integers) -> Integers:
@@ -99,14 +92,28 @@ def _collect(field: Field, vertices: Integers, *slices: tuple[Integers, Floats])
     return Chances(vertices, near, as_chances(field.ladder.at(near), field.terms[vertices], table))
 
 
+def _capacity(rows: BitRows) -> int:
+    fitting = max(
+        most_rows(rows.n_bits, _MOST_BYTES), min(_FEW_ROWS, most_rows(rows.n_bits, 2 * _MOST_BYTES))
+    )
+    return min(rows.n_rows, _MOST_ROWS, fitting)
+
+
+def choose_pool(rows: BitRows, field: Lazy[Field], prospects: Lazy[Floats]) -> Lazy[Integers]:
+    return task(Field.hopefuls, field, prospects, _HOPELESS, _NEAR_ROWS, _capacity(rows))
+
+
 def plan_pool(
-    rows: BitRows, l: int, field: Lazy[Field], prospects: Lazy[Floats], *earlier: Lazy[Chances]
+    rows: BitRows,
+    l: int,
+    field: Lazy[Field],
+    prospects: Lazy[Floats],
+    vertices: Lazy[Integers],
+    *earlier: Lazy[Chances],
 ) -> Lazy[Chances]:
-    n_most = min(rows.n_rows, _MOST_ROWS, most_rows(rows.n_bits, _MOST_BYTES))
-    vertices = task(_choose, field, prospects, n_most)
     words = plan_gathering(rows, task(_columns, field, vertices))
     cells = task(_into_cells, field, vertices, words)
-    n_slices = min(-(-n_most // _SLICE_ROWS), _MOST_SLICES)
+    n_slices = min(-(-_capacity(rows) // _SLICE_ROWS), _MOST_SLICES)
     known = task(_known, field, vertices, prospects, *earlier)
     slices = [task(_contest, field, cells, known, index, n_slices) for index in range(n_slices)]
     return task(_collect, field, vertices, *in_drafts(slices, "contests", rows, l))
