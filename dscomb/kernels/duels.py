@@ -53,10 +53,10 @@ def _log_chernoff(N1: int, n1: int, t1: int, N0: int, n0: int, t0: int, lead: in
     if gap <= 0:
         return 0.0
     spread = n1 * (N1 - n1 + 1) / N1 + n0 * (N0 - n0 + 1) / max(N0, 1)
-    serfling = -2 * gap * gap / spread
-    if serfling <= LEAST_CHANCE:
+    serfling, variance = -2 * gap * gap / spread, n1 * p1 * (1 - p1) + n0 * p0 * (1 - p0)
+    if serfling <= LEAST_CHANCE or variance > spread / 5:  # only lopsided shares gain from more
         return serfling
-    tilt = min(gap / (n1 * p1 * (1 - p1) + n0 * p0 * (1 - p0)), 16.0)
+    tilt = min(gap / variance, 16.0)
     binomial = n1 * math.log1p(p1 * math.expm1(-tilt)) + n0 * math.log1p(p0 * math.expm1(tilt))
     return min(serfling, binomial + tilt * lead)
 

@@ -34,10 +34,12 @@ class Free(NamedTuple):
 class Scratch(NamedTuple):
     tables: Floats
     masses: Floats
+    work: Integers  # a running total, in about nanoseconds
 
 
 def new_scratch(L: int) -> Scratch:
-    return Scratch(np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1)), np.empty((2, L + 1)))
+    tables = np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1))
+    return Scratch(tables, np.empty((2, L + 1)), np.zeros(1, np.int64))
 
 
 @lean
@@ -106,14 +108,18 @@ def _multiply(
 
 
 @lean
-def _weigh(table: Floats, n1: int, n0: int, bar: int, free: Free, s: int, masses: Floats) -> float:
+def _weigh(
+    table: Floats, n1: int, n0: int, bar: int, free: Free, s: int, scratch: Scratch
+) -> float:
     """The chance of a table or, if that is empty, of j - i >= bar."""
-    own, theirs = masses[0], masses[1]
+    own, theirs = scratch.masses[0], scratch.masses[1]
     low1, stop1, lost1 = _masses(free.errors, n1, s, own)
     low0, stop0, lost0 = _masses(free.correct, n0, free.train - s, theirs)
     total = lost1 + lost0
+    scratch.work[0] += 4 * (stop1 - low1 + stop0 - low0 + 32)
     if len(table):
-        weights, row = masses[1, low0:stop0], own[low1:stop1]
+        weights, row = theirs[low0:stop0], own[low1:stop1]
+        scratch.work[0] += len(weights) * len(row)
         for j in range(low0, stop0):
             theirs[j] *= _INVERSES[n0, j]
         for i in range(len(row)):
@@ -153,11 +159,13 @@ def hold_out(
             table, n1, n0, merges = tables[held], held1, held0, False
         elif merges or n_rows > 1:
             _tabulate(plan, front, table, scratch.masses[0])
+            scratch.work[0] += (n1 + n0) * (n1 + 8) * (n0 + 32) // 12
         else:
             table = table[:0]
         if merges:
+            scratch.work[0] += work
             _multiply(tables[held], held1, held0, table, n1, n0, tables[1 - held])
             held, held1, held0 = 1 - held, held1 + n1, held0 + n0
         elif n1 + n0:
             for point, s in enumerate(trains):
-                chances[point] *= min(1.0, _weigh(table, n1, n0, bar, free, s, scratch.masses))
+                chances[point] *= min(1.0, _weigh(table, n1, n0, bar, free, s, scratch))

@@ -193,6 +193,7 @@ def _best_plan(
                     n_fronts, n_rows = max(n_fronts, plan[n_rows, 0] + 1), n_rows + 1
                 place = lists[MOST_OBJECTS + 1 + place]
             distance += 1
+        scratch.work[0] += (n_rows - n_before + _FAR_RIVALS) * (4 * len(field.near) + 2 * radius)
         if radius and n_rows == n_before:
             continue
         n_all = n_rows + _add_far(pool, a, field, n_fronts, plan[n_rows:])
@@ -228,6 +229,7 @@ def _contest(
         s = min(train_errors(ladder, m, middle), m, l)
         field.shares[0], field.shares[1] = (l - s) / max(L - m, 1), s / max(m, 1)
         u, r = _scout(pool, a, rivals, field)
+        scratch.work[0] += len(rivals) * (len(field.near) + 32) // 2
         free, most = Free(m - r, L - m - u, l - u), min(m - r, l - u)
         n_rows, stride = 0, 1
         if train_errors(ladder, m, 0) <= most:
@@ -262,8 +264,9 @@ def contest(
     ladder: Ladder,
     middle: int,
     effort: float,
-) -> Floats:
-    """For some of the pool: the logs of bounds on P[a is picked | s], from some others.
+) -> tuple[Floats, int]:
+    """For some of the pool: the logs of bounds on P[a is picked | s], from some others. Also the
+    work that they took, which is counted and not timed.
 
     Plans are tuned to the ladder's `middle` column, where a bound is `known` for each member. The
     work on a follows `effort` times its bound.
@@ -281,5 +284,6 @@ def contest(
     pool = Pool(plain(pool.words, np.uint64), plain(pool.errors, np.int64), pool.n_hidden)
     lists = plain(members, np.int64), plain(known, np.float64), plain(rivals, np.int64)
     logs, ladder = np.zeros((len(members), len(ladder.offsets))), ladder.at(slice(None))
-    _contest(pool, *lists, ladder, int(middle), float(effort), field, new_scratch(ladder.L), logs)
-    return logs
+    scratch = new_scratch(ladder.L)
+    _contest(pool, *lists, ladder, int(middle), float(effort), field, scratch, logs)
+    return logs, int(scratch.work[0])

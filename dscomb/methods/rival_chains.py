@@ -21,7 +21,7 @@ from dscomb.methods.gathering import reading_runs
 SHORTEST_CHAIN = 256  # objects; the pool's exact chances reach far enough on a shorter one
 _HOPELESS, _OUTCLASSED = -20.0, -1.0  # logs of a typical chance
 _MOST_ROWS, _MOST_OBJECTS = 2**19, 2**25
-_WORK, _ROW_WORK = 2**30, 2**12  # about the most, in all and for each classifier
+_WORK, _ROW_WORK = 2**29, 2**12  # about the most, in all and for each classifier
 _PARTS = (8, 4, 16)  # of a chain: the widths of its windows, the most useful first
 _N_SLICES = 4
 

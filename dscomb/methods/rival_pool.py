@@ -19,7 +19,8 @@ from dscomb.methods.gathering import plan_gathering
 _MOST_ROWS, _MOST_BYTES = 2**15, 2**24
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
-_EFFORT, _FEW_ROWS = 2.0**24, 256
+_EFFORT, _LEAST_EFFORT, _FEW_ROWS = 2.0**24, 2.0**14, 256
+_WORK, _ROW_WORK, _TRIAL_ROWS = 1.2e9, 4e3, 61
 _SLICE_ROWS, _MOST_SLICES = 2**9, 16
 
 
@@ -50,11 +51,8 @@ def _into_cells(field: Field, vertices: Integers, words: Words) -> _Cells:
     errors, every = field.terms[vertices, 0], np.arange(len(words))
     pool = Pool(words, errors, int(errors[0] - count_ones(words[:1])[0]))
     if len(words) <= _NEAR_ROWS:
-        return _Cells(
-            pool,
-            np.array_split(every, -(-len(words) // _CELL_ROWS)),
-            [every] * -(-len(words) // _CELL_ROWS),
-        )
+        members = np.split(every, every[_CELL_ROWS::_CELL_ROWS])
+        return _Cells(pool, members, [every] * len(members))
     centres = words[_CELL_ROWS // 2 :: _CELL_ROWS]
     homes, ranked = _distances(words, centres).argmin(axis=1), errors.argsort(kind="stable")
     members = [ranked[homes[ranked] == cell] for cell in range(len(centres))]
@@ -74,15 +72,33 @@ def _known(field: Field, vertices: Integers, prospects: Floats, *earlier: Chance
     return np.exp(logs + log_pins(field.ladder.at(typical), field.terms[vertices]))[:, 0]
 
 
-def _contest(
-    field: Field, cells: _Cells, known: Floats, index: int, n_slices: int
-) -> tuple[Integers, Floats]:
-    near, effort = field.near(), _EFFORT * max(1, _FEW_ROWS / len(known))
+def _run(
+    field: Field, cells: _Cells, known: Floats, effort: float, cell: int, members: Integers
+) -> tuple[Floats, int]:
+    near = field.near()
     ladder, typical = field.ladder.at(near), field.typical - near[0]
-    members, logs = [np.empty(0, np.int64)], [np.empty((0, len(near)))]
-    for own, rivals in list(zip(cells.members, cells.rivals, strict=True))[index::n_slices]:
-        members.append(own)
-        logs.append(contest(cells.pool, own, known[own], rivals, ladder, typical, effort))
+    return contest(cells.pool, members, known[members], cells.rivals[cell], ladder, typical, effort)
+
+
+def _ration(field: Field, cells: _Cells, known: Floats) -> float:
+    """The effort that the work allows, going by a trial on a few of the pool."""
+    effort, allowed = _EFFORT * max(1, _FEW_ROWS / len(known)), _WORK + _ROW_WORK * len(field.terms)
+    trials = [(cell, own[own % _TRIAL_ROWS == 0]) for cell, own in enumerate(cells.members)]
+    while len(known) > _NEAR_ROWS and effort > _LEAST_EFFORT:
+        work = sum(_run(field, cells, known, effort, *trial)[1] for trial in trials)
+        if (excess := work * _TRIAL_ROWS / allowed) <= 1:
+            break
+        effort = max(effort / max(excess**2, 4), _LEAST_EFFORT)
+    return effort
+
+
+def _contest(
+    field: Field, cells: _Cells, known: Floats, effort: float, index: int, n_slices: int
+) -> tuple[Integers, Floats]:
+    members, logs = [np.empty(0, np.int64)], [np.empty((0, field.n_near))]
+    for cell in range(index, len(cells.members), n_slices):
+        members.append(cells.members[cell])
+        logs.append(_run(field, cells, known, effort, cell, members[-1])[0])
     return np.concatenate(members), np.concatenate(logs)
 
 
@@ -115,5 +131,6 @@ def plan_pool(
     cells = task(_into_cells, field, vertices, words)
     n_slices = min(-(-_capacity(rows) // _SLICE_ROWS), _MOST_SLICES)
     known = task(_known, field, vertices, prospects, *earlier)
-    slices = [task(_contest, field, cells, known, index, n_slices) for index in range(n_slices)]
+    given = field, cells, known, task(_ration, field, cells, known)
+    slices = [task(_contest, *given, index, n_slices) for index in range(n_slices)]
     return task(_collect, field, vertices, *in_drafts(slices, "contests", rows, l))
