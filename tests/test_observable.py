@@ -13,7 +13,7 @@ from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dscomb import ErrorMatrix, bound, estimate, families, observable_bound
+from dscomb import ErrorMatrix, bound, estimate, families, observable_bound, open_zarr
 from dscomb.methods import guarantees, observable, picking
 
 BOTH = ["inversion", "permutational"]
@@ -134,14 +134,15 @@ def test_sampling_pays_for_its_error(noisy_stumps):
 
 
 @pytest.mark.parametrize("both_directions", [True, False])
-def test_stumps_are_counted_on_all_objects(both_directions):
+def test_stumps_are_counted_on_all_objects(both_directions, tmp_path):
     rng = np.random.default_rng(0)
     for n, width in [(1, 2), (2, 1), (9, 1), (9, 3), (40, 2)]:
         errors = families.stumps(rng.random((n, width)), rng.random(n) < 0.5, both_directions)
         distinct = len(naive.vectors(errors.to_numpy()))
         assert distinct <= errors.growth(n)
         assert width > 1 or distinct == errors.growth(n)
-    for same in (errors, errors.take(slice(25)), errors.rechunk(7)):
+    errors.to_zarr(tmp_path / "store")
+    for same in (errors, errors.take(slice(25)), errors.rechunk(7), open_zarr(tmp_path / "store")):
         result = observable_bound(same, n_test=100 - same.shape[0])
         assert result.counted_by.item() == "growth bound"
         assert result.n_classifiers.item() == 2 + 2 * 99 * (1 + both_directions)

@@ -148,7 +148,8 @@ class ErrorMatrix:
         from dscomb.data.store import Stored, write  # zarr is slow to import
 
         labels = {"objects": self.objects, "classifiers": self.classifiers}
-        write(store, Stored("errors", self.bits, {"name": self.name}, labels), overwrite=overwrite)
+        details = {"name": self.name} | ({"growth": self.growth.weights} if self.growth else {})
+        write(store, Stored("errors", self.bits, details, labels), overwrite=overwrite)
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f" {self.name!r}"

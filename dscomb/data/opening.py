@@ -1,6 +1,7 @@
 """Opening whichever kind of object a store holds."""
 
 from dscomb.data import store as stores
+from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import PathLike
@@ -19,4 +20,6 @@ def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
     stored = stores.read(store)
     if stored.kind == "partitions":
         return Partitions(stored.rows, dict(stored.details["train_sizes"]))
-    return ErrorMatrix(stored.rows, stored.details["name"], **stored.labels)
+    errors = ErrorMatrix(stored.rows, stored.details["name"], **stored.labels)
+    weights = stored.details.get("growth")
+    return errors.with_growth(Growth(tuple(weights))) if weights else errors
