@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import linkage
 
 from dscomb import ErrorMatrix, bound, compare, families
 from dscomb.kernels.profiles import log_profile
-from dscomb.methods import cover, layer_cover
+from dscomb.methods import cover, cover_layer
 
 ETA = [Fraction(1, 20), Fraction(1, 6), Fraction(1, 2), Fraction(9, 10)]
 MEASURES = ["Q", "R", "log10_Q", "epsilon", "CCV", "EOF", "mass"]
@@ -114,7 +114,7 @@ def test_limits_keep_it_between_the_truth_and_sc(monkeypatch, cells, data):
     monkeypatch.setattr(cover, "_MOST_BYTES", 8 * data.draw(st.sampled_from([5, 12, 99])))
     monkeypatch.setattr(cover, "_MOST_LEAVES", data.draw(st.sampled_from([2, 3, 99])))
     monkeypatch.setattr(cover, "_MOST_WORK", data.draw(st.sampled_from([3000, 10**6])))
-    monkeypatch.setattr(layer_cover, "_BELOW", data.draw(st.sampled_from([0, 0.5, 20])))
+    monkeypatch.setattr(cover_layer, "_BELOW", data.draw(st.sampled_from([0, 0.5, 20])))
     assert_between_the_truth_and_sc(cells, data.draw(st.integers(1, len(cells) - 1)))
 
 

@@ -36,7 +36,7 @@ app = App(
 )
 app.command(cluster_commands.app)
 
-Bound = Literal["vc", "uc", "sc"]
+Bound = Literal["vc", "uc", "sc", "rival", "sokolov", "cover", "classical"]
 
 
 def _run(
@@ -73,9 +73,9 @@ def _run(
 def compare(
     *inputs: Inputs,
     methods: Annotated[
-        list[Literal["mc", "vc", "uc", "sc", "exact"]] | None,
+        list[Literal["mc", "exact", Bound]] | None,
         Several,
-        Parameter(alias="--method", help="The approaches; by default all but exact."),
+        Parameter(alias="--method", help="The approaches; by default mc, vc, uc, sc and rival."),
     ] = None,
     draws: Draws = 20,
     partitions: Splits = 10_000,
@@ -100,6 +100,10 @@ def estimate(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
     partitions: Splits = 10_000,
+    sampling: Annotated[
+        Literal["uniform", "importance"],
+        Parameter(help="Importance sampling finds Q however small it is."),
+    ] = "uniform",
     precision: Annotated[
         float | None,
         Parameter(help="Draw more partitions until every interval of Q is at most this wide."),
@@ -113,7 +117,12 @@ def estimate(
 ) -> None:
     """Estimate overfitting by Monte-Carlo, with 95% intervals."""
     method = partial(
-        dscomb.estimate, learner=learner, seed=seed, precision=precision, checkpoint=checkpoint
+        dscomb.estimate,
+        learner=learner,
+        seed=seed,
+        sampling=sampling,
+        precision=precision,
+        checkpoint=checkpoint,
     )
     _run(method, inputs, reading, setting, running, out, partitions=partitions)
 

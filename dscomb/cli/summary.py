@@ -15,6 +15,10 @@ _APPROACHES = {
     "vc": "Vapnik-Chervonenkis (union) bound",
     "uc": "uniform connectivity bound",
     "sc": "splitting-and-connectivity bound",
+    "rival": "rival bound",
+    "sokolov": "Sokolov's sources bound",
+    "cover": "Frey and Tolstikhin's cover bound",
+    "classical": "classical closed form",
     "inversion": "inverted hypergeometric tail",
     "permutational": "permutational Rademacher bound",
 }
@@ -75,6 +79,7 @@ class _Page:
             detail = f"learner: {one['learner'].item()}"
             if approach == "mc":
                 detail += f"; {int(one.attrs['partitions']):,} partitions"
+                detail += ", by importance" * (one.attrs.get("sampling") == "importance")
             self._console.print(f"  {approach}: {_APPROACHES[approach]}; {detail}")
         if any("ERM" in one["learner"].item() for one in self._each):
             self._console.print("  (An ERM picks a classifier with the fewest train errors.)")

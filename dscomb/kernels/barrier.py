@@ -133,12 +133,9 @@ def survive(side: Side, ladder: Ladder, widths: list[int]) -> Floats:
     """By classifier and column, the log of a bound on P[it beats the next ones | s]. It takes the
     best of windows that are one to two of each width long. The ladder has `LANES` columns.
     """
-    chances, places, ladder = (
-        np.ones((len(side.errors), LANES)),
-        side.places,
-        ladder.at(slice(None)),
-    )
-    side = Side(plain(side.is_gain, np.bool_), *(plain(x, np.int64) for x in side[1:3]), side[3])
+    chances, ladder = np.ones((len(side.errors), LANES)), ladder.at(slice(None))
+    places, errors = plain(side.places, np.int64), plain(side.errors, np.int64)
+    side = Side(plain(side.is_gain, np.bool_), places, errors, side.wins_ties)
     for width in widths:
         marks = places.searchsorted(np.arange(0, places[-1] + 2 * width + 1, width))
         _survive(side, marks, ladder, _n_heights(side, width), TIE_OBJECTS, chances)

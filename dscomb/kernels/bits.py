@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.kernels.hashing import random_word
-from dscomb.kernels.jit import Integers, Words, kernel, plain
+from dscomb.kernels.jit import Integers, Words, inner, int64, kernel, plain
 from dscomb.kernels.vectors import popcount
 
 _TAKE_ROWS = 64
@@ -65,6 +65,14 @@ def take_bits(words: Words, positions: Integers) -> Words:
     taken = np.empty((len(words), n_words(len(positions))), np.uint64)
     _take(plain(words, np.uint64), plain(positions, np.int64), taken)
     return taken
+
+
+@inner
+def ones_in(row: Words) -> int:
+    total = 0
+    for word in range(len(row)):
+        total += int64(popcount(row[word]))
+    return total
 
 
 @kernel

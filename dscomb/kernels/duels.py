@@ -9,10 +9,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dscomb.kernels.distances import Counts
 from dscomb.kernels.hypergeometric import log_mass, log_tail_cap, scaled_tail
 from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
+
+Counts = NDArray[np.int32]
 
 LEAST_CHANCE = -90.0  # any lower one is raised to this, which ends a row
 _SURE_TAIL = -16.0  # below this, a tail's cap is within a few percent of it
@@ -43,6 +45,47 @@ def log_pinned(ladder: Ladder, m: int, u: int, r: int, s: int) -> float:
         return -math.inf
     in_test = log_mass(0.0, float(r), float(s), float(m - r - s))
     return in_test + log_mass(float(u), 0.0, float(others - u), float(ladder.L - m - others))
+
+
+@lean
+def keep_best(scores: Floats, kept: Integers, score: float, item: int) -> None:
+    """Insert an item into a short list by falling score, if it beats the last."""
+    place = len(kept)
+    while place > 0 and scores[place - 1] < score:
+        place -= 1
+        if place + 1 < len(kept):
+            scores[place + 1], kept[place + 1] = scores[place], kept[place]
+    if place < len(kept):
+        scores[place], kept[place] = score, item
+
+
+@kernel
+def _strongest(
+    errors: Counts, shared: Integers, other_errors: Counts, weight: float, duels: Counts
+) -> None:
+    scores, kept = np.empty(duels.shape[1]), np.empty(duels.shape[1], np.int64)
+    for a, m in enumerate(errors):
+        scores[:] = -math.inf
+        for b, m_b in enumerate(other_errors):
+            own, theirs = weight * (m - shared[a, b]), m_b - shared[a, b]
+            keep_best(scores, kept, (own - theirs) / math.sqrt(own + theirs + 1), b)
+        for place in range(len(kept)):
+            b = int(kept[place])
+            duels[a, place, 0], duels[a, place, 1] = (
+                m - shared[a, b],
+                other_errors[b] - shared[a, b],
+            )
+
+
+def strongest(
+    errors: Integers, shared: Integers, other_errors: Integers, weight: float, count: int
+) -> Counts:
+    """For each classifier a, pairs (|a \\ b|, |b \\ a|) for the `count` others b that are likeliest
+    to beat it, if an error of a's own counts `weight` times.
+    """
+    duels = np.empty((len(errors), min(count, len(other_errors)), 2), np.int32)
+    _strongest(plain(errors, np.int32), shared, plain(other_errors, np.int32), float(weight), duels)
+    return duels
 
 
 @lean

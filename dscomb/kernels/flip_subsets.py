@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscomb.kernels.atlas import Atlas, Cursors, bit_of, flip_bit, gather, new_cursors, seek
+from dscomb.kernels.bits import ones_in
 from dscomb.kernels.flips import OBJECT
-from dscomb.kernels.jit import Integers, Words, inner, int64, kernel
+from dscomb.kernels.jit import Integers, inner, int64, kernel
 from dscomb.kernels.subsets import find_below, to_lanes
 from dscomb.kernels.vectors import popcount
 
@@ -85,20 +86,12 @@ def differing_objects(atlas: Atlas, pairs: NDArray[np.int32]) -> NDArray[np.int3
 
 
 @inner
-def _count_ones(row: Words) -> int:
-    total = 0
-    for word in range(len(row)):
-        total += int64(popcount(row[word]))
-    return total
-
-
-@inner
 def _count_shared(atlas: Atlas, cursors: Cursors, rows: Integers, objects: Integers) -> int:
     """The errors, outside `objects`, that all these rows have. The rows are in order."""
     core = seek(atlas, cursors, int64(1), rows[0]).copy()
     for changed in objects:
         flip_bit(core, changed, bit_of(core, changed))
-    n_shared = _count_ones(core)
+    n_shared = ones_in(core)
     for i in range(1, len(rows)):
         if n_shared == 0:
             break
@@ -123,9 +116,9 @@ def _inferiority(
         own, objects, rows, words = gather(atlas, cursors, block, roots, layers, zero, high)
         lanes = to_lanes(words.view(np.uint32), np.arange(len(rows)))
         # How many errors the block's rows, and each root, have off the block's objects.
-        elsewhere, kept = errors[blocks[block]] - _count_ones(own[0]), np.empty_like(rows)
+        elsewhere, kept = errors[blocks[block]] - ones_in(own[0]), np.empty_like(rows)
         for place, row in enumerate(rows):
-            kept[place] = errors[row] - _count_ones(words[place])
+            kept[place] = errors[row] - ones_in(words[place])
         found, lacking, core = np.empty_like(rows), np.empty_like(rows), own[0].copy()
         n_before, n_shared = 0, 0
         for i in range(len(own)):
@@ -145,7 +138,7 @@ def _inferiority(
             elif not is_same or n_lacking != n_before:
                 n_shared = _count_shared(atlas, cursors, lacking[:n_lacking], objects)
             a, n_before = blocks[block] + i, n_lacking
-            inferiority[a - blocks[start]] = errors[a] - n_shared - _count_ones(core)
+            inferiority[a - blocks[start]] = errors[a] - n_shared - ones_in(core)
     return inferiority
 
 

@@ -61,10 +61,6 @@ class Flips:
         _fill(words, plain(self.ends, np.int64), plain(self.objects, np.int32))
         return words
 
-    def packed_rows(self, rows: Integers) -> Words:
-        """Some rows, which are in rising order."""
-        return Flips(self.first, np.append(0, self.ends[rows]), self.objects).packed()[1:]
-
     def take(self, positions: Integers) -> "Flips":
         """The bits at `positions`, which may repeat."""
         arrays = plain(self.ends, np.int64), plain(self.objects, np.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dscomb.kernels.bits import all_ones
+from dscomb.kernels.bits import all_ones, ones_in
 from dscomb.kernels.hashing import random_word
 from dscomb.kernels.jit import Integers, Words, inner, int64, kernel, plain
 from dscomb.kernels.vectors import popcount
@@ -12,19 +12,11 @@ _DEPTH = 8  # binary digits of a group's starting density
 
 
 @inner
-def _count(words: Words) -> int:
-    total = 0
-    for word in range(len(words)):
-        total += int64(popcount(words[word]))
-    return total
-
-
-@inner
 def _flip_some(
     mask: Words, candidates: Words, n_flips: int, stream: np.uint64, taken: NDArray[np.bool_]
 ) -> None:
     """Flip a uniform subset of the candidates. `taken` is scratch, and stays all False."""
-    ranks, first = np.empty(n_flips, np.int64), _count(candidates) - n_flips
+    ranks, first = np.empty(n_flips, np.int64), ones_in(candidates) - n_flips
     for i in range(n_flips):  # Floyd's sampling
         rank = int64(random_word(stream, np.uint64(i)) % np.uint64(first + i + 1))
         ranks[i] = first + i if taken[rank] else rank
@@ -60,7 +52,7 @@ def _sample(
             not_low, not_high = zero - np.uint64(~group & 1), zero - np.uint64(~group >> 1 & 1)
             for word in range(W):
                 members[word] = (lows[word] ^ not_low) & (highs[word] ^ not_high) & ones[word]
-            density = (counts[p, group] << _DEPTH) // (_count(members) + 1)
+            density = (counts[p, group] << _DEPTH) // (ones_in(members) + 1)
             for word in range(W):
                 train = zero
                 for level in range(_DEPTH if members[word] else 0):
@@ -68,7 +60,7 @@ def _sample(
                     train = train & new | (zero - np.uint64(density >> level & 1)) & (train | new)
                 bits[word] = train & members[word]
                 mask[word] |= bits[word]
-            surplus = _count(bits) - counts[p, group]
+            surplus = ones_in(bits) - counts[p, group]
             for word in range(W if surplus < 0 else 0):
                 bits[word] ^= members[word]
             _flip_some(mask, bits, abs(surplus), random_word(stream, np.uint64(group)), taken)

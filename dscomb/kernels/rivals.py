@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dscomb.kernels.distances import keep_best, shared_errors
-from dscomb.kernels.duels import Ladder, log_pinned, train_errors
+from dscomb.kernels.duels import Ladder, keep_best, log_pinned, train_errors
 from dscomb.kernels.fronts import MOST_OBJECTS, Free, Scratch, hold_out, new_scratch
 from dscomb.kernels.jit import Floats, Integers, Words, int64, kernel, lean, plain
 from dscomb.kernels.vectors import lowest_bit, popcount
@@ -47,6 +46,14 @@ class _Field(NamedTuple):
 
 
 @lean
+def _shared_errors(pool: Pool, a: int, b: int) -> int:
+    words, total = pool.words, np.uint64(0)
+    for word in range(words.shape[1]):
+        total += popcount(words[a, word] & words[b, word])
+    return pool.n_hidden + int64(total)
+
+
+@lean
 def _wins_tie(pool: Pool, b: int, a: int) -> int:
     return int64(pool.errors[b] > pool.errors[a] or (pool.errors[b] == pool.errors[a] and b < a))
 
@@ -69,7 +76,7 @@ def _scout(pool: Pool, a: int, rivals: Integers, field: _Field) -> tuple[int, in
     for place in range(_FAR_RIVALS):
         field.far_scores[place] = _WEAKEST_FAR
     for place, b in enumerate(rivals):
-        shared, bar = shared_errors(words, a, words, b) + pool.n_hidden, _wins_tie(pool, b, a)
+        shared, bar = _shared_errors(pool, a, b), _wins_tie(pool, b, a)
         n1, n0 = pool.errors[a] - shared, pool.errors[b] - shared
         if n0 == bar:  # then a beats b in one way only
             for word in range(len(pinned)):
@@ -273,13 +280,16 @@ def contest(
     """
     W = pool.words.shape[1]
     field = _Field(
-        *np.empty((3, W), np.uint64),
-        np.empty(64 * W, np.int8),
-        *np.empty((2, _NEAR_FRONTS + 1, 2), np.int64),
-        np.empty(2),
-        np.empty(MOST_OBJECTS + 1 + len(rivals), np.int64),
-        np.empty(_FAR_RIVALS, np.int64),
-        np.empty(_FAR_RIVALS),
+        pinned=np.empty(W, np.uint64),
+        near=np.empty(W, np.uint64),
+        taken=np.empty(W, np.uint64),
+        fronts=np.empty(64 * W, np.int8),
+        sizes=np.empty((_NEAR_FRONTS + 1, 2), np.int64),
+        common=np.empty((_NEAR_FRONTS + 1, 2), np.int64),
+        shares=np.empty(2),
+        near_rivals=np.empty(MOST_OBJECTS + 1 + len(rivals), np.int64),
+        far_rivals=np.empty(_FAR_RIVALS, np.int64),
+        far_scores=np.empty(_FAR_RIVALS),
     )
     pool = Pool(plain(pool.words, np.uint64), plain(pool.errors, np.int64), pool.n_hidden)
     lists = plain(members, np.int64), plain(known, np.float64), plain(rivals, np.int64)

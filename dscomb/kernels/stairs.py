@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from dscomb.kernels.distances import Counts
-from dscomb.kernels.duels import LEAST_CHANCE, Ladder
+from dscomb.kernels.duels import LEAST_CHANCE, Counts, Ladder
 from dscomb.kernels.jit import Floats, Integers, kernel, plain
 from dscomb.kernels.terms import Terms, Trims, untrimmed
 

@@ -108,7 +108,7 @@ def arrange(terms: Terms, L: int, l: int, size: int | None, trims: Trims | None)
     bands = (logs / -_BAND).astype(np.int32)
     order = np.lexsort((bands, roofs, floors)) if trims else bands.argsort(kind="stable")
     terms, keys = terms.take(order, axis=0), [key[order] for key in (bands, floors, roofs)]
-    log_units = keys[0] * -_BAND
+    log_units = keys[0].astype(np.float64) * -_BAND
     weights = np.exp([own[order] - log_units, logs[order] - log_units])
 
     # A block's cap is tight while its layers span less than a deviation of s.
@@ -122,5 +122,17 @@ def arrange(terms: Terms, L: int, l: int, size: int | None, trims: Trims | None)
     moments = np.stack([np.add.reduceat(weights[1] * x, starts) for x in (1, m, mean_s)], axis=1)
     lows, highs = (extreme.reduceat(terms, starts) for extreme in (np.minimum, np.maximum))
     floors = np.column_stack([key[starts] for key in keys[1:]])
-    by_block = np.append(starts, len(terms)), log_units[starts], floors, lows, highs, moments
-    return Blocks(float(L), float(l), terms, weights, *by_block, np.empty((len(starts), 3)))
+    ends, settled = np.append(starts, len(terms)), np.empty((len(starts), 3))
+    return Blocks(
+        float(L),
+        float(l),
+        terms,
+        weights,
+        ends,
+        log_units[starts],
+        floors,
+        lows,
+        highs,
+        moments,
+        settled,
+    )

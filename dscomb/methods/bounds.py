@@ -9,9 +9,9 @@ from dscomb.data.rows import BitRows
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.tally import count_rows
 from dscomb.methods.cover import plan_cover
-from dscomb.methods.duelling import plan_sokolov
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
 from dscomb.methods.rival import plan_rival
+from dscomb.methods.sokolov import plan_sokolov
 from dscomb.results.classical_law import ClassicalLaw
 from dscomb.results.law import BoundLaw
 from dscomb.results.term_law import TermLaw

@@ -14,9 +14,9 @@ from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.bits import n_words
 from dscomb.kernels.jit import Integers, Words
 from dscomb.kernels.subsets import Queries, intersect_below, stack
+from dscomb.methods.cover_layer import Layer, cover_layer, window
 from dscomb.methods.gathering import plan_gathering
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
-from dscomb.methods.layer_cover import Layer, cover_layer, window
 from dscomb.results.term_law import TermLaw
 
 _MOST_BYTES = 2**25  # of the classifiers that are gathered

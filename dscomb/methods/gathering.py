@@ -6,8 +6,8 @@ from dscomb.data.memory import task_bytes
 from dscomb.data.rows import BitRows, Reader, Span
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.bits import n_words
-from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Integers, Words
+from dscomb.kernels.overlaps import packed_rows
 
 _RUN_COPIES = 4
 
@@ -20,8 +20,7 @@ def _fetch(reader: Reader, run: Span, columns: Integers, width: int) -> Words:
     own = columns[slice(*columns.searchsorted(run))] - run[0]
     if not len(own):
         return np.empty((0, width), np.uint64)
-    block = reader(*run)
-    return block.packed_rows(own) if isinstance(block, Flips) else block[own]
+    return packed_rows(reader(*run), own)
 
 
 def _stack(*parts: Words) -> Words:

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from operator import or_
 from typing import Literal, get_args
 
-import numpy as np
 import xarray as xr
 
 from dscomb.data.memory import check_memory, n_threads, task_bytes
 from dscomb.data.partitions import Partitions
 from dscomb.data.tasks import Lazy, compute, constant, reduce_tree, spans, task
-from dscomb.methods.bands import TARGET, Band, Sampler
-from dscomb.methods.census import Census, Columns, plan_census
+from dscomb.methods.importance_bands import TARGET, Band, Sampler
+from dscomb.methods.importance_census import Census, Columns, plan_census
 from dscomb.methods.problem import Problem
 from dscomb.methods.selection import Job
 from dscomb.methods.solving import Question, label
@@ -31,7 +30,6 @@ _QUANTILE_HITS = 100  # among the uniform partitions, with which epsilon(eta) ne
 _REMOTE = 1e-20  # the default grid reaches far below this Q, for the sake of R
 _COPIES = 8  # a task's memory, in runs of classifiers or batches of masks
 _CLASSIFIER_BYTES = 400  # in a pilot
-_LOG_LIMITS = {f"log10_Q_{side}": f"decimal logarithm of Q_{side}" for side in ("low", "high")}
 
 
 def check_importance(partitions: int | Partitions, **others: object) -> None:
@@ -131,8 +129,5 @@ def solve_by_importance(problems: Mapping[str, Problem], question: Question) -> 
     ]
     pairs = [(problem, "mc") for problem in each]
     measures = dict(zip(pairs, compute(sums, "Summing tails", is_light=True), strict=True))
-    logs = {name: [[found.pop(name)] for found in measures.values()] for name in _LOG_LIMITS}
     result = label(problems, ["mc"], measures, grid)
-    for name, meaning in _LOG_LIMITS.items():
-        result[name] = result["log10_Q"].dims, np.array(logs[name]), {"long_name": meaning}
     return result.assign_attrs(sampling="importance", partitions=str(sum(n for _, n in drawn)))

@@ -11,7 +11,7 @@ import xarray as xr
 
 from dscomb.data.arguments import MAX_PARTITIONS, whole_number
 from dscomb.data.checkpoint import records, resume
-from dscomb.data.matrix import ErrorMatrix, as_matrix
+from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.memory import task_bytes
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import PathLike
@@ -24,7 +24,7 @@ from dscomb.methods import guarantees
 from dscomb.methods.discrepancy import measure_discrepancy
 from dscomb.methods.enumeration import all_partitions
 from dscomb.methods.graph import plan_graph
-from dscomb.methods.problem import Errors, choices
+from dscomb.methods.problem import Errors, by_name, choices
 from dscomb.results.dataset import build_dataset
 from dscomb.results.grid import Eps, Grid, Numbers, parse_eta
 
@@ -60,14 +60,6 @@ def plan_fewest_errors(rows: BitRows) -> Lazy[int]:
     runs = rows.runs(min(task_bytes() // _RUN_COPIES, CHUNK_BYTES))
     fewest = reduce_tree(_least, [task(_fewest_errors, rows.reader, run) for run in runs])
     return records("measures", rows, "fewest errors").saved((), fewest)
-
-
-def _named(errors: Errors) -> dict[str, ErrorMatrix]:
-    given = errors if isinstance(errors, Mapping) else {as_matrix(errors).name or "errors": errors}
-    named = {str(name): as_matrix(matrix) for name, matrix in given.items()}
-    if len(named) < max(1, len(given)):
-        raise ValueError("`train_errors` must map one name at least, all different, to matrices.")
-    return named
 
 
 def _own(given: Any, argument: str, dataset: str) -> Any:
@@ -236,7 +228,7 @@ def observable_bound(
         name: _pose(
             matrix, _own(n_test, "n_test", name), _own(n_classifiers, "n_classifiers", name)
         )
-        for name, matrix in _named(train_errors).items()
+        for name, matrix in by_name(train_errors, "train_errors").items()
     }
     count = whole_number(partitions, "partitions", 1, MAX_PARTITIONS)
     work = partial(_solve, samples, methods, parse_eta(eta), count, whole_number(seed, "seed", 0))

@@ -86,6 +86,14 @@ def _train_size(train_size: TrainSize, L: int, lists: Mapping[str, int | Partiti
     return size
 
 
+def by_name(errors: Errors, argument: str) -> dict[str, ErrorMatrix]:
+    given = errors if isinstance(errors, Mapping) else {as_matrix(errors).name or "errors": errors}
+    named = {str(name): as_matrix(matrix) for name, matrix in given.items()}
+    if len(named) < max(1, len(given)):
+        raise ValueError(f"`{argument}` must map one name at least, all different, to matrices.")
+    return named
+
+
 def pose(
     errors: Errors,
     train_size: TrainSize,
@@ -96,15 +104,12 @@ def pose(
     seed: int = 0,
 ) -> dict[str, Problem]:
     """Check a call's arguments, and give the problem of each dataset."""
-    if not isinstance(errors, Mapping):
-        errors = {as_matrix(errors).name or "errors": errors}
-    if len({str(name) for name in errors}) < max(1, len(errors)):
-        raise ValueError("`errors` must map one name at least, all different, to matrices.")
+    errors = by_name(errors, "errors")
     choices([learner], "learner", LEARNERS)
     seed = whole_number(seed, "seed", 0)
     problems = {}
     for name, matrix in errors.items():
-        L = as_matrix(matrix).shape[0]
+        L = matrix.shape[0]
         try:
             if L < 2:
                 raise ValueError("One object cannot be split; a matrix needs two rows at least.")
@@ -113,5 +118,5 @@ def pose(
         except ValueError as error:
             raise ValueError(f"Dataset {name!r}: {error}" if len(errors) > 1 else error) from None
         sizes = (l, *draws.train_sizes) if isinstance(draws, Partitions) else (l,)
-        problems[str(name)] = Problem(matrix, l, listed, learner, seed, sizes)
+        problems[name] = Problem(matrix, l, listed, learner, seed, sizes)
     return problems

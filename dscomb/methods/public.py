@@ -133,10 +133,13 @@ def bound(
 
     Parameters
     ----------
-    method : {"sc", "uc", "vc"}, or a list of them
+    method : {"sc", "rival", "uc", "vc", "sokolov", "cover", "classical"}, or a list of them
         ``"vc"`` is the union bound, for any learner; on one classifier it is exact (the FC-bound).
         ``"uc"`` uses connectivity, and holds for any learner that minimises train errors and for
         ``"discrepancy"``. ``"sc"`` adds splitting, and holds for any that minimises train errors.
+        So do three that are never above it: ``"rival"``, by far the tightest on real data;
+        ``"sokolov"`` (2012); and ``"cover"`` (Frey and Tolstikhin, 2013), for near-copies.
+        ``"classical"`` is D * 1.5 * exp(-eps**2 * l), for any learner at an even split.
     by_layer : bool
         Add ``layer_Q``: what the classifiers with each number of errors contribute to Q.
 

@@ -9,8 +9,8 @@ from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.duels import duel_chances
 from dscomb.kernels.jit import Floats
 from dscomb.methods import rival_chains
-from dscomb.methods.duelling import Field, plan_field, plan_law
 from dscomb.methods.graph_parts import GraphPlan
+from dscomb.methods.rival_field import Field, plan_field, plan_law
 from dscomb.methods.rival_pool import choose_pool, plan_pool
 from dscomb.results.term_law import TermLaw
 

@@ -12,11 +12,11 @@ from dscomb.data.rows import BitRows, Reader, Span
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.barrier import LANES, Side, barrier_work, survive
 from dscomb.kernels.duels import as_chances
-from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Floats, Integers, Words
+from dscomb.kernels.overlaps import packed_rows
 from dscomb.kernels.steps import Steps, chain_starts, steps_between
-from dscomb.methods.duelling import Chances, Field
 from dscomb.methods.gathering import reading_runs
+from dscomb.methods.rival_field import Chances, Field
 
 SHORTEST_CHAIN = 256  # objects; the pool's exact chances reach far enough on a shorter one
 _HOPELESS, _OUTCLASSED = -20.0, -1.0  # logs of a typical chance
@@ -47,7 +47,7 @@ def _read_piece(reader: Reader, run: Span, field: Field, vertices: Integers) -> 
     if not len(rows):
         return None
     block = reader(*run)
-    ends = block.packed_rows(rows[[0, -1]]) if isinstance(block, Flips) else block[rows[[0, -1]]]
+    ends = packed_rows(block, rows[[0, -1]])
     return _Piece(steps_between(block, rows, _longest_step(field, vertices)), ends)
 
 

@@ -8,12 +8,12 @@ from dscomb.data.checkpoint import in_drafts
 from dscomb.data.rows import BitRows, most_rows
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.bits import count_ones, take_bits, unpack
-from dscomb.kernels.distances import count_shared
 from dscomb.kernels.duels import as_chances, log_pins
 from dscomb.kernels.jit import Floats, Integers, Words
+from dscomb.kernels.overlaps import count_shared
 from dscomb.kernels.rivals import Pool, contest
-from dscomb.methods.duelling import Chances, Field
 from dscomb.methods.gathering import plan_gathering
+from dscomb.methods.rival_field import Chances, Field
 
 # None of these limits follows the machine, so that the bound does not either.
 _MOST_ROWS, _MOST_BYTES = 2**15, 2**24
@@ -36,13 +36,11 @@ def _columns(field: Field, vertices: Integers) -> Integers:
     return field.columns[vertices]
 
 
-def _distances(words: Words, centres: Words) -> Integers:
-    shared = count_shared(words, np.arange(len(words)), centres)
-    return (
-        count_ones(words)[:, None].astype(np.int32)
-        + count_ones(centres).astype(np.int32)
-        - 2 * shared
-    )
+def _remoteness(words: Words, centres: Words) -> Integers:
+    """By row and centre: their distance, less the row's errors."""
+    found = count_shared(words, np.arange(len(words)), centres)
+    found *= -2
+    return np.add(found, count_ones(centres), out=found)
 
 
 def _into_cells(field: Field, vertices: Integers, words: Words) -> _Cells:
@@ -54,11 +52,11 @@ def _into_cells(field: Field, vertices: Integers, words: Words) -> _Cells:
         members = np.split(every, every[_CELL_ROWS::_CELL_ROWS])
         return _Cells(pool, members, [every] * len(members))
     centres = words[_CELL_ROWS // 2 :: _CELL_ROWS]
-    homes, ranked = _distances(words, centres).argmin(axis=1), errors.argsort(kind="stable")
+    homes, ranked = _remoteness(words, centres).argmin(axis=1), errors.argsort(kind="stable")
     members = [ranked[homes[ranked] == cell] for cell in range(len(centres))]
     strong = np.append(ranked[:_FAVOURITES], [cell[0] for cell in members])
     rivals = []
-    for order in _distances(centres, centres).argsort(kind="stable"):
+    for order in _remoteness(centres, centres).argsort(kind="stable"):
         near = np.concatenate([members[cell] for cell in order])[:_NEAR_ROWS]
         rivals.append(np.union1d(near, strong))
     return _Cells(pool, members, rivals)

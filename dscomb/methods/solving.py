@@ -51,7 +51,7 @@ def label(
     by_approach = {
         "approach": approaches,
         "kind": [KINDS[name] for name in approaches],
-        "learner": [BOUNDS[name][0] if name in BOUNDS else learner for name in approaches],
+        "learner": [BOUNDS[name].learners if name in BOUNDS else learner for name in approaches],
     }
     settings: dict[str, str] = {}
     if "mc" in approaches:

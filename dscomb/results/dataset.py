@@ -33,7 +33,7 @@ _ACCURACY = {
 }
 _VARIABLES = MEASURES | {
     f"{name}_{suffix}": (MEASURES[name][0], f"{meaning} {name}")
-    for name in ("Q", "R", "epsilon", "CCV", "EOF", "complexity")
+    for name in ("Q", "R", "log10_Q", "epsilon", "CCV", "EOF", "complexity")
     for suffix, meaning in _ACCURACY.items()
 }
 

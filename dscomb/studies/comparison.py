@@ -28,7 +28,7 @@ from dscomb.results.dataset import MEASURES
 from dscomb.results.grid import Grid, Numbers
 from dscomb.results.law import Measures, Statistic
 
-DEFAULT_METHODS = ("mc", "vc", "uc", "sc")
+DEFAULT_METHODS = ("mc", "vc", "uc", "sc", "rival")
 MAX_DRAWS = 10_000
 _OBJECT_BYTES = 24  # in a draw: its mask, its position and its label
 _DRAW_TILES = 16  # about; a large side takes rounds of its own
@@ -201,8 +201,8 @@ def compare(
 
     Parameters
     ----------
-    methods : list of {"mc", "vc", "uc", "sc", "exact"}, optional
-        By default all but ``"exact"``.
+    methods : list of "mc", "exact" and the methods of `bound`, optional
+        By default ``["mc", "vc", "uc", "sc", "rival"]``.
     draws : int or Partitions
         How many train samples to draw, or the ones to use.
 

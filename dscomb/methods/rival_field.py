@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +10,15 @@ from dscomb.data.checkpoint import in_drafts
 from dscomb.data.rows import BitRows, Reader, Span
 from dscomb.data.tasks import Lazy, spans, task
 from dscomb.kernels.bits import count_ones
-from dscomb.kernels.distances import Counts, count_shared, strongest
-from dscomb.kernels.duels import Ladder, duel_chances
+from dscomb.kernels.duels import Counts, Ladder, strongest
 from dscomb.kernels.jit import Floats, Integers, Words
+from dscomb.kernels.overlaps import count_shared
 from dscomb.kernels.stairs import into_terms
 from dscomb.methods.gathering import plan_gathering, reading_runs
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
 from dscomb.results.term_law import TermLaw
 
-_SOURCES = 16
-_LEAST_SOURCES, _MOST_DUELS = 3, 2**16
+SOURCES = 16
 # How far s lies below its mean, in standard deviations. Further out, offsets grow by 40% each.
 _DEVIATIONS = np.array([-3, -2, -1.5, *np.arange(-1, 4.6, 0.25), 5, 5.5, 6, 7, 8, 10])
 _TYPICAL = 1.75
@@ -41,13 +39,13 @@ class Field(NamedTuple):
     def near(self, stride: int = 1) -> Integers:
         n_columns = len(self.ladder.offsets)
         columns = np.arange(n_columns - self.n_near, n_columns)
-        return columns[(columns - self.typical) % stride == 0]
+        return columns.compress((columns - self.typical) % stride == 0)
 
     def hopefuls(self, prospects: Floats, hopeless: float, least: int, most: int) -> Integers:
         """Those whose typical chances are above `hopeless`, within limits on their number."""
         # One with many pinned objects seldom wins, but it may still be a rival that others need.
         scores = prospects - 0.2 * self.terms[:, 1:].sum(axis=1)
-        count = min(max(np.count_nonzero(scores > hopeless), least), most, len(scores))
+        count = min(max(int(np.count_nonzero(scores > hopeless)), least), most, len(scores))
         kept = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
         return np.sort(kept[np.lexsort((self.terms[kept, 0], -scores[kept]))[:count]])
 
@@ -82,7 +80,7 @@ def _ladder(L: int, l: int, fewest: int) -> tuple[Ladder, int]:
 
 def _best_sources(vertices: Vertices, inferiority: Numbers) -> Integers:
     sources = np.flatnonzero(inferiority == 0)
-    best = sources[np.argsort(vertices.errors[sources], kind="stable")[:_SOURCES]]
+    best = sources[np.argsort(vertices.errors[sources], kind="stable")[:SOURCES]]
     return vertices.columns[np.sort(best)]
 
 
@@ -90,6 +88,8 @@ def _duels(
     reader: Reader, run: Span, vertices: Vertices, sources: Words, weight: float, count: int
 ) -> Counts:
     own = slice(*vertices.columns.searchsorted(np.array(run, np.int32)))
+    if own.start == own.stop:
+        return np.empty((0, min(count, len(sources)), 2), np.int32)
     shared = count_shared(reader(*run), vertices.columns[own] - run[0], sources)
     return strongest(vertices.errors[own], shared, count_ones(sources), weight, count)
 
@@ -144,9 +144,3 @@ def plan_law(
     n_parts = min(-(-rows.n_rows // _PART_ROWS), _MOST_PARTS)
     parts = task(_by_layer, field, n_parts)
     return task(_join, *(task(_sum_layers, field, parts, i, first, *more) for i in range(n_parts)))
-
-
-def plan_sokolov(rows: BitRows, l: int, graph: GraphPlan) -> Lazy[TermLaw]:
-    count = max(_LEAST_SOURCES, min(_MOST_DUELS // rows.n_rows, _SOURCES))
-    field = plan_field(rows, l, graph, l / rows.n_bits, count)
-    return plan_law(rows, field, partial(duel_chances, by_sokolov=True))

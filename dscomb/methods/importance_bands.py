@@ -15,8 +15,8 @@ from dscomb.kernels.grouped_masks import grouped_masks
 from dscomb.kernels.hashing import stream_key
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.sampling import random_masks
-from dscomb.methods.census import Census, Columns
-from dscomb.methods.duels import Duels, arrange_duels
+from dscomb.methods.importance_census import Census, Columns
+from dscomb.methods.importance_duels import Duels, arrange_duels
 from dscomb.methods.picking import pick_in_runs
 from dscomb.methods.selection import Job
 from dscomb.results.law import Scale, Statistic

@@ -11,7 +11,7 @@ from scipy.special import expit, gammaln, logsumexp
 from dscomb.kernels.bits import all_ones, count_common
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.tilts import Tilts, tilt
-from dscomb.methods.census import Census, Columns
+from dscomb.methods.importance_census import Census, Columns
 from dscomb.methods.selection import Job, Learner
 from dscomb.results.law import Statistic
 

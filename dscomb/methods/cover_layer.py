@@ -16,7 +16,7 @@ from dscomb.kernels.bits import count_common, pack, unpack
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.profiles import log_profile
 from dscomb.kernels.terms import log_weights
-from dscomb.methods.dendrogram import Dendrogram, cluster
+from dscomb.methods.cover_dendrogram import Dendrogram, cluster
 from dscomb.results.term_law import TermLaw
 
 # In roots of the least margin. By Hoeffding's inequality, e**-800 and e**-50 of a term lie beyond.
