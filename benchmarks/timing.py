@@ -42,7 +42,7 @@ def load_kernels() -> None:
     for errors in (
         dscomb.ErrorMatrix.from_errors(np.eye(600)),
         workloads.noisy_matrix(600, 600),
-        workloads.stumps(600, 1),
+        workloads.stumps(1100, 1),
     ):
         dscomb.compare(errors, draws=1)
 

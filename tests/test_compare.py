@@ -19,7 +19,7 @@ def test_compare_is_its_parts(noisy_stumps, draws):
     def parts(rows, l):
         errors = ErrorMatrix.from_errors(cells[rows])
         sampled = estimate(errors, train_size=l, partitions=500, seed=2, **grid)
-        bounds = bound(errors, method=["vc", "uc", "sc"], train_size=l, **grid)
+        bounds = bound(errors, method=["vc", "uc", "sc", "rival"], train_size=l, **grid)
         return xr.concat([sampled, bounds], "approach").squeeze("dataset")
 
     full = parts(slice(None), result.train_size.item())

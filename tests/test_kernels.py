@@ -150,11 +150,14 @@ def test_kernels_compiled_for_other_cpus(target):
     if width > cpu.VECTOR_BYTES:
         pytest.skip("this CPU cannot run that code")
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    environment.pop("PYTEST_ADDOPTS", None)
     report = "from dscomb.kernels import counting as c; print(c.cpu.VECTOR_BYTES, c.KERNEL)"
     chosen = subprocess.check_output([sys.executable, "-c", report], env=environment, text=True)
     assert chosen.split() == [str(width), "popcount" if target == "generic" else "table"]
-    files = [__file__.replace("kernels", name) for name in ("kernels", "graph", "flips")]
-    wanted = "matrix_product or packing or graph_equals or picks_equal"
+    files = [
+        __file__.replace("kernels", name) for name in ("kernels", "graph", "flips", "rival_kernels")
+    ]
+    wanted = "matrix_product or packing or graph_equals or picks_equal or barrier_equals"
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *files]
     run = subprocess.run([*command, "-k", wanted], env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

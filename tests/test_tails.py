@@ -192,8 +192,9 @@ def test_the_largest_sizes_neither_overflow_nor_drift():
     terms = TermLaw.count(L, L // 2, m, 0 * m, 0 * m).terms
     terms[:, 3] = 2**30
     found = measures_of(TermLaw(L, L // 2, terms), [0, 1e300], (0.5,))
-    assert found["mass"] == pytest.approx(2**30 * len(m), rel=1e-13)
-    assert 10 ** found["log10_Q"] == pytest.approx([2**29 * len(m), 0], rel=1e-12)
+    raised = 2**29 * len(m) * (1 + term_law._margin(L))
+    assert found["mass"] == pytest.approx(2 * raised, rel=1e-13)
+    assert 10 ** found["log10_Q"] == pytest.approx([raised, 0], rel=1e-12)
 
     wide = np.array([[0, L, 0], [L // 2, 7, L // 2], [L, 0, L]], np.int32)
     for rows in (wide, np.minimum(wide, [L, 7, L], dtype=np.int32)):

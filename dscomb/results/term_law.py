@@ -22,6 +22,15 @@ _MOST_PARTS = 16
 _PART_WORK = 2**15  # terms, over which the whole grid takes longer than a few tasks' overhead
 
 
+def _margin(L: int) -> float:
+    """The share by which sums are raised, lest rounding lower them. Long walks round the most."""
+    return 1e-14 * math.log2(L) + 1.5e-16 * math.sqrt(L)
+
+
+def _raised(logs: Floats, L: int) -> Floats:
+    return np.asarray(logs * (1 + 1e-15 * np.sign(logs)) + _margin(L))
+
+
 class TermMarginal(EvenLevels):
     def __init__(self, blocks: Blocks, cells: Cells, scale: Scale, least: int) -> None:
         super().__init__(scale.denominator, least)
@@ -34,8 +43,8 @@ class TermMarginal(EvenLevels):
         return log_tails(self._blocks, slope, drop, levels, _PRECISION)
 
     def _log_tails(self, indices: Integers | int) -> Floats:
-        of_cells = self._cells.log_tails(indices + self._first)
-        return np.asarray(np.logaddexp(self._sums(indices)[0], of_cells))
+        of_cells = self._cells.log_tails(np.add(indices, self._first))
+        return _raised(np.logaddexp(self._sums(indices)[0], of_cells), int(self._blocks.L))
 
     def _log_tail(self, index: int) -> float:
         return float(self._log_tails(index)[0])
@@ -66,7 +75,8 @@ class TermMarginal(EvenLevels):
     def excess(self, index: int) -> float:
         # Mass on the level itself adds nothing, and could be large enough to cost digits.
         of_terms = float(np.exp(self._sums(index + 1)).sum())
-        return (of_terms + self._cells.excess(self._first + index)) / self._denominator
+        excess = (of_terms + self._cells.excess(self._first + index)) / self._denominator
+        return excess + _margin(int(self._blocks.L)) if excess else 0.0
 
 
 def _by_layer(tables: Iterable[Sequence[Any]]) -> list[Any]:
@@ -155,8 +165,8 @@ class TermLaw:
         levels = np.array(least_numerators(thresholds, scale.denominator), np.int64)
         own, tails = layer_tails(self.terms, L, l, scale.slope, scale.drop, levels, self.trims)
         layers = np.union1d(self.terms[:, 0], self.cells.errors).astype(np.int64)
-        if len(own) == len(layers) and not len(self.cells.errors):
-            return layers, tails
-        found = self.cells.layer_tails(layers, scale, levels)
-        found[layers.searchsorted(own)] += tails
-        return layers, found
+        if len(own) < len(layers) or len(self.cells.errors):
+            of_terms, tails = tails, self.cells.layer_tails(layers, scale, levels)
+            tails[layers.searchsorted(own)] += of_terms
+        tails *= 1 + _margin(L)
+        return layers, tails
