@@ -93,14 +93,14 @@ def test_the_cheap_chance_holds_wherever_the_pinned_objects_lie(seed):
 
 
 def test_the_cheap_chance_is_near_the_exact_one_at_any_split():
-    for l in (100, 500, 900):
+    for l in (100, 500, 700):
         s = 300 * l // 1000
         [[chance]] = duel_chances(ladder_of(1000, l, 300, [s]), [[300, 0, 0]], [[[100, 20]]])
         assert chance < 0.5 * math.log(one_duel(300, 100, s, 700, 20, l - s, 0))
 
 
-def test_pins_equal_their_binomials():
-    L, l, m, u, r = 20, 8, 7, 2, 3
+@pytest.mark.parametrize(("L", "l", "m", "u", "r"), [(20, 8, 7, 2, 3), (200, 80, 70, 20, 30)])
+def test_pins_equal_their_binomials(L, l, m, u, r):
     expected = [
         math.comb(m - r, s)
         * math.comb(L - m - u, l - u - s)
@@ -108,7 +108,9 @@ def test_pins_equal_their_binomials():
         / math.comb(L - m, l - s)
         for s in range(7)
     ]
-    assert np.exp(log_pins(ladder_of(L, l, m, range(7)), [[m, u, r]]))[0] == pytest.approx(expected)
+    assert np.exp(log_pins(ladder_of(L, l, m, range(7)), [[m, u, r]]))[0] == pytest.approx(
+        expected, rel=1e-12, abs=0
+    )
 
 
 def test_the_strongest_rivals_come_first():

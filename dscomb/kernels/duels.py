@@ -17,6 +17,7 @@ from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
 Counts = NDArray[np.int32]
 
 LEAST_CHANCE = -90.0  # any lower one is raised to this, which ends a row
+_FEW_PINS = 24
 _SURE_TAIL = -16.0  # below this, a tail's cap is within a few percent of it
 
 
@@ -43,6 +44,13 @@ def log_pinned(ladder: Ladder, m: int, u: int, r: int, s: int) -> float:
     others = ladder.l - s
     if s > m - r or others < u:
         return -math.inf
+    if u + r <= _FEW_PINS:  # several times as fast
+        chance = 1.0
+        for i in range(r):
+            chance *= (m - s - i) / (m - i)
+        for i in range(u):
+            chance *= (others - i) / (ladder.L - m - i)
+        return math.log(chance)
     in_test = log_mass(0.0, float(r), float(s), float(m - r - s))
     return in_test + log_mass(float(u), 0.0, float(others - u), float(ladder.L - m - others))
 

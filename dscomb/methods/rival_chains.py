@@ -88,7 +88,7 @@ def _ration(field: Field, chains: list[_Chain]) -> tuple[Integers, int]:
     for stride, n_widths in [(1, 3), (2, 3), (2, 2), (4, 2), (4, 1), (8, 1)]:
         columns = field.near(stride)
         work = sum(barrier_work(c.sides[0], width) for c in chains for width in c.widths[:n_widths])
-        if 2 * work * len(columns) // LANES <= _WORK + _ROW_WORK * len(field.terms):
+        if 2 * work * len(columns) // LANES <= max(_WORK, _ROW_WORK * len(field.terms)):
             break
     return columns, n_widths
 

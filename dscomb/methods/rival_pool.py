@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_BYTES = 2**15, 2**24
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
 _EFFORT, _LEAST_EFFORT, _FEW_ROWS = 2.0**24, 2.0**14, 256
-_WORK, _ROW_WORK, _TRIAL_ROWS = 1.2e9, 4e3, 61
+_WORK, _ROW_WORK, _TRIAL_ROWS = 1.3e9, 4e3, 61
 _SLICE_ROWS, _MOST_SLICES = 2**9, 16
 
 
@@ -30,6 +30,11 @@ class _Cells(NamedTuple):
     pool: Pool
     members: list[Integers]
     rivals: list[Integers]
+
+
+class _Ration(NamedTuple):
+    effort: float
+    known: Floats  # by member: its bound so far at a typical s, or 0 to leave it at that
 
 
 def _columns(field: Field, vertices: Integers) -> Integers:
@@ -71,32 +76,36 @@ def _known(field: Field, vertices: Integers, prospects: Floats, *earlier: Chance
 
 
 def _run(
-    field: Field, cells: _Cells, known: Floats, effort: float, cell: int, members: Integers
+    field: Field, cells: _Cells, ration: _Ration, cell: int, members: Integers
 ) -> tuple[Floats, int]:
-    near = field.near()
+    near, (effort, known) = field.near(), ration
     ladder, typical = field.ladder.at(near), field.typical - near[0]
     return contest(cells.pool, members, known[members], cells.rivals[cell], ladder, typical, effort)
 
 
-def _ration(field: Field, cells: _Cells, known: Floats) -> float:
-    """The effort that the work allows, going by a trial on a few of the pool."""
-    effort, allowed = _EFFORT * max(1, _FEW_ROWS / len(known)), _WORK + _ROW_WORK * len(field.terms)
+def _ration(field: Field, cells: _Cells, known: Floats) -> _Ration:
+    """As much as the work allows, going by trials on a few of the pool."""
+    ration = _Ration(_EFFORT * max(1, _FEW_ROWS / len(known)), known)
     trials = [(cell, own[own % _TRIAL_ROWS == 0]) for cell, own in enumerate(cells.members)]
-    while len(known) > _NEAR_ROWS and effort > _LEAST_EFFORT:
-        work = sum(_run(field, cells, known, effort, *trial)[1] for trial in trials)
-        if (excess := work * _TRIAL_ROWS / allowed) <= 1:
+    while len(known) > _NEAR_ROWS:
+        work = sum(_run(field, cells, ration, *trial)[1] for trial in trials)
+        excess = work * _TRIAL_ROWS / max(_WORK, _ROW_WORK * len(field.terms))
+        if excess <= 1:
             break
-        effort = max(effort / max(excess**2, 4), _LEAST_EFFORT)
-    return effort
+        if ration.effort == _LEAST_EFFORT:  # then only the likeliest to win get a turn
+            ranks = (-known).argsort(kind="stable").argsort()
+            return ration._replace(known=known * (ranks < len(known) / excess))
+        ration = ration._replace(effort=max(ration.effort / max(excess**2, 4), _LEAST_EFFORT))
+    return ration
 
 
 def _contest(
-    field: Field, cells: _Cells, known: Floats, effort: float, index: int, n_slices: int
+    field: Field, cells: _Cells, ration: _Ration, index: int, n_slices: int
 ) -> tuple[Integers, Floats]:
     members, logs = [np.empty(0, np.int64)], [np.empty((0, field.n_near))]
     for cell in range(index, len(cells.members), n_slices):
         members.append(cells.members[cell])
-        logs.append(_run(field, cells, known, effort, cell, members[-1])[0])
+        logs.append(_run(field, cells, ration, cell, members[-1])[0])
     return np.concatenate(members), np.concatenate(logs)
 
 
@@ -129,6 +138,6 @@ def plan_pool(
     cells = task(_into_cells, field, vertices, words)
     n_slices = min(-(-_capacity(rows) // _SLICE_ROWS), _MOST_SLICES)
     known = task(_known, field, vertices, prospects, *earlier)
-    given = field, cells, known, task(_ration, field, cells, known)
+    given = field, cells, task(_ration, field, cells, known)
     slices = [task(_contest, *given, index, n_slices) for index in range(n_slices)]
     return task(_collect, field, vertices, *in_drafts(slices, "contests", rows, l))
