@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import workloads
 from sklearn import datasets
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -104,6 +104,35 @@ def tuning_grids(_: Path) -> Cases:
                 for setting in ParameterGrid(grid)
             ]
         yield f"{name} grid, {sample}", ErrorMatrix.from_predictions(np.transpose(found), y)
+
+
+def _dense_grids() -> Cases:
+    X, y = datasets.make_classification(1300, n_informative=6, flip_y=0.1, random_state=0)
+    (X, X_test), (y, y_test) = np.split(scale(X), [300]), np.split(y, [300])
+    found = [
+        KNeighborsClassifier(n, p=p).fit(X, y).predict(X_test)
+        for p in (1, 2)
+        for n in range(1, 101)
+    ]
+    yield "neighbours, every k to 100", ErrorMatrix.from_predictions(np.transpose(found), y_test)
+    found = []
+    for rate, depth in itertools.product((0.03, 0.1, 0.3), (1, 2, 3)):
+        model = GradientBoostingClassifier(learning_rate=rate, max_depth=depth, random_state=0)
+        found += list(model.fit(X, y).staged_predict(X_test))[::2]
+    yield "boosting, every other round", ErrorMatrix.from_predictions(np.transpose(found), y_test)
+
+
+def hard_cases() -> Cases:
+    """Those on which the rival bound is loosest, or slowest."""
+    yield from _dense_grids()
+    for L, D in [(10_000, 300), (2000, 5000)]:
+        errors = ErrorMatrix.from_errors(workloads.tuned_models(L, D))
+        yield "random search over ridge classifiers", errors
+    yield "independent errors", workloads.noisy_matrix(1000, 20_000)
+    X, y = workloads.features(50_000, 4)
+    yield "stumps, three equal features", families.stumps(X[:, :3], X.sum(axis=1) > 0)
+    yield "stumps, random labels", families.stumps(X[:20_000, 1:2], y[:20_000])
+    yield "stumps, random labels, 30 features", workloads.stumps(3000, 30, blur=1e6)
 
 
 GROUPS = leaderboards, stumps, conjunctions, thresholds, tuning_grids

@@ -42,17 +42,6 @@ def large_stumps(L: int, method: str) -> tuple[float, float]:
     return result.epsilon.sel(eta=0.05).item(), time.perf_counter() - start
 
 
-def hard_cases() -> suite.Cases:
-    for L, D in [(10_000, 300), (2000, 5000)]:
-        errors = dscomb.ErrorMatrix.from_errors(workloads.tuned_models(L, D))
-        yield "random search over ridge classifiers", errors
-    yield "independent errors", workloads.noisy_matrix(1000, 20_000)
-    X, y = workloads.features(50_000, 4)
-    yield "stumps, three equal features", dscomb.families.stumps(X[:, :3], X.sum(axis=1) > 0)
-    yield "stumps, random labels", dscomb.families.stumps(X[:20_000, 1:2], y[:20_000])
-    yield "stumps, random labels, 30 features", workloads.stumps(3000, 30, blur=1e6)
-
-
 if __name__ == "__main__":
     print_setup()
     ratios = table(case for group in suite.GROUPS for case in group(Path(sys.argv[1])))
@@ -67,4 +56,4 @@ if __name__ == "__main__":
             (epsilon, seconds), peak = in_fresh_process(large_stumps, L, method)
             figures = f"{epsilon / truth:.2f}", f"{seconds:.2f} s", f"{peak / 1e9:.2f} GB"
             print_row(f"{L:,}", f"`{method}`", *figures)
-    table(hard_cases())
+    table(suite.hard_cases())
