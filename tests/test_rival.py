@@ -95,6 +95,18 @@ def test_it_is_close_above_monte_carlo(L, train_size, most):
     assert found.epsilon.sel(eta=0.05)[0, 0] <= most * sampled.epsilon.sel(eta=0.05).item()
 
 
+def test_forks_tighten_a_family_whose_rivals_all_overlap(monkeypatch):
+    rng = np.random.default_rng(0)
+    errors = ErrorMatrix.from_errors(
+        rng.normal(size=(600, 1)) + 0.3 * rng.normal(size=(600, 60)) > 1
+    )
+    sampled = estimate(errors, partitions=40_000)
+    found = bound(errors, method="rival", eps=sampled.eps)
+    assert np.all(found.Q.values >= sampled.Q_low.values)
+    monkeypatch.setattr(rival_pool, "_FORK_WORTH", math.inf)
+    assert found.mass.item() < 0.7 * bound(errors, method="rival").mass.item()
+
+
 def test_the_barrier_is_what_keeps_a_long_chain_tight(monkeypatch):
     errors = noisy_threshold(20_000)
     with_barrier = bound(errors, method="rival").mass.item()

@@ -77,6 +77,27 @@ def test_large_fronts_multiply_and_their_cut_ends_are_added(seed):
         assert exact * (1 - 1e-11) <= found <= exact + 1e-7
 
 
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([3, 20]))
+def test_a_fork_is_a_sum_over_its_trunk(seed, most):
+    rng = np.random.default_rng(seed)
+    rows = np.column_stack(
+        [[fronts.FORK] * 3, rng.integers(0, most, (3, 2)), rng.integers(-2, 2, 3)]
+    )
+    (n1, n0), (N1, N0) = rows[0, 1:3], rows[:, 1:3].sum(axis=0) + rng.integers(1, 2 * most, 2)
+    s, others, expected = rng.integers(N1 + 1), rng.integers(N0 + 1), 0
+    trunk = np.outer(
+        hypergeom.pmf(range(n1 + 1), N1, n1, s), hypergeom.pmf(range(n0 + 1), N0, n0, others)
+    )
+    for i, j in np.argwhere(trunk > 1e-12):
+        expected += trunk[i, j] * math.prod(
+            one_duel(N1 - n1, m1, s - i, N0 - n0, m0, others - j, bar + i - j)
+            for _, m1, m0, bar in rows[1:]
+        )
+    [found] = held_out(rows, (N1, N0, s + others), [s])
+    assert expected * (1 - 1e-11) <= found <= expected + 2e-4
+
+
 @given(seeds)
 def test_the_cheap_chance_holds_wherever_the_pinned_objects_lie(seed):
     rng = np.random.default_rng(seed)

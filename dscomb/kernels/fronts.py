@@ -3,6 +3,7 @@
 A front is a growing set of objects. A row (front, n1, n0, bar) of a *plan* adds n1 of a's errors
 and n0 of its correct objects to one. If i and j of all those so far are in train, it demands
 j - i >= bar. A table counts the subsets that meet all demands, by i and j, and so serves every s.
+Three rows in a row with the front `FORK` are a fork.
 """
 
 import math
@@ -10,8 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dscomb.kernels.forks import Free, fork_chance, new_tails
+from dscomb.kernels.hypergeometric import bulk
 from dscomb.kernels.jit import Floats, Integers, lean
 
+FORK = -1
 MOST_OBJECTS = 160  # in a table
 _MERGING_WORK = 2**12  # up to this, two tables are multiplied out; otherwise their chances are
 _NEGLIGIBLE = 1e-8
@@ -23,47 +27,16 @@ _INVERSES = np.array(
 )
 
 
-class Free(NamedTuple):
-    """What is left to chance: a's errors, its correct objects, and places in train."""
-
-    errors: int
-    correct: int
-    train: int
-
-
 class Scratch(NamedTuple):
     tables: Floats
     masses: Floats
+    tails: Floats
     work: Integers  # a running total, in about nanoseconds
 
 
 def new_scratch(L: int) -> Scratch:
     tables = np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1))
-    return Scratch(tables, np.empty((2, L + 1)), np.zeros(1, np.int64))
-
-
-@lean
-def _masses(N: int, n: int, t: int, masses: Floats) -> tuple[int, int, float]:
-    """Write at least P[HG(N, n, t) = i] for i from one result to the other, and cap the rest."""
-    mode = (n + 1) * (t + 1) // (N + 2)
-    masses[mode], total, lost, low, high = 1.0, 1.0, 0.0, mode, mode
-    for sign in (1, -1):
-        i, mass = mode, 1.0
-        while True:
-            if sign > 0:
-                ratio = (n - i) * (t - i) / ((i + 1) * (N - n - t + i + 1))
-            else:
-                ratio = i * (N - n - t + i) / ((n - i + 1) * (t - i + 1))
-            mass *= ratio
-            if mass < _NEGLIGIBLE * (1 - ratio):  # ratios only fall
-                lost += mass / (1 - ratio)
-                break
-            i += sign
-            masses[i], total = mass, total + mass
-        low, high = min(low, i), max(high, i)
-    for i in range(low, high + 1):
-        masses[i] *= 1 / total
-    return low, high + 1, lost / total
+    return Scratch(tables, np.empty((2, L + 1)), new_tails(), np.zeros(1, np.int64))
 
 
 @lean
@@ -113,8 +86,8 @@ def _weigh(
 ) -> float:
     """The chance of a table or, if that is empty, of j - i >= bar."""
     own, theirs = scratch.masses[0], scratch.masses[1]
-    low1, stop1, lost1 = _masses(free.errors, n1, s, own)
-    low0, stop0, lost0 = _masses(free.correct, n0, free.train - s, theirs)
+    low1, stop1, lost1 = bulk(free.errors, n1, s, _NEGLIGIBLE, own)
+    low0, stop0, lost0 = bulk(free.correct, n0, free.train - s, _NEGLIGIBLE, theirs)
     total = lost1 + lost0
     scratch.work[0] += 4 * (stop1 - low1 + stop0 - low0 + 32)
     if len(table):
@@ -143,11 +116,13 @@ def hold_out(
 ) -> None:
     """Write the chance for each of these numbers of train errors, which must be possible."""
     tables, held, held1, held0 = scratch.tables, 0, 0, 0  # the product of some fronts' tables
-    tables[held, 0, 0], n_fronts = 1.0, 0
+    tables[held, 0, 0], n_fronts, fork = 1.0, 0, plan[:0]
     for row in range(len(plan)):
         n_fronts = max(n_fronts, plan[row, 0] + 1)
-    for point in range(len(trains)):
-        chances[point] = 1.0
+        if plan[row, 0] == FORK and not len(fork):
+            fork = plan[row : row + 3]
+    for point, s in enumerate(trains):
+        chances[point] = fork_chance(fork, free, s, scratch.tails, scratch.work) if len(fork) else 1
     for front in range(n_fronts + 1):
         n1, n0, bar, n_rows, table = 0, 0, 0, 0, tables[2]
         for row in range(len(plan)):

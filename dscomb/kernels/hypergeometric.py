@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dscomb.kernels.jit import inner
+from dscomb.kernels.jit import Floats, inner, lean
 
 _SMALL_RESTS = np.array([math.log(math.factorial(n) / n**n * math.exp(n)) for n in range(512)])
 _SERIES_TOLERANCE = 1e-18
@@ -119,3 +119,27 @@ def shift(
         change += flux * share
         flux *= x * share
     return change, flux if flux > _LEAST_FLUX else 0.0
+
+
+@lean
+def bulk(N: int, n: int, t: int, negligible: float, masses: Floats) -> tuple[int, int, float]:
+    """Write at least P[HG(N, n, t) = i] for i from one result to the other, and cap the rest."""
+    mode = (n + 1) * (t + 1) // (N + 2)
+    masses[mode], total, lost, low, high = 1.0, 1.0, 0.0, mode, mode
+    for sign in (1, -1):
+        i, mass = mode, 1.0
+        while True:
+            if sign > 0:
+                ratio = (n - i) * (t - i) / ((i + 1) * (N - n - t + i + 1))
+            else:
+                ratio = i * (N - n - t + i) / ((n - i + 1) * (t - i + 1))
+            mass *= ratio
+            if mass < negligible * (1 - ratio):  # ratios only fall
+                lost += mass / (1 - ratio)
+                break
+            i += sign
+            masses[i], total = mass, total + mass
+        low, high = min(low, i), max(high, i)
+    for i in range(low, high + 1):
+        masses[i] *= 1 / total
+    return low, high + 1, lost / total

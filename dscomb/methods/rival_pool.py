@@ -11,7 +11,8 @@ from dscomb.kernels.bits import count_ones, take_bits, unpack
 from dscomb.kernels.duels import as_chances, log_pins
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.overlaps import count_shared
-from dscomb.kernels.rivals import Pool, contest
+from dscomb.kernels.plans import Pool
+from dscomb.kernels.rivals import Effort, contest
 from dscomb.methods.gathering import plan_gathering
 from dscomb.methods.rival_field import Chances, Field
 
@@ -20,6 +21,7 @@ _MOST_ROWS, _MOST_BYTES = 2**15, 2**24
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
 _EFFORT, _LEAST_EFFORT, _FEW_ROWS = 2.0**24, 2.0**14, 256
+_FORK_WORTH = 2000.0
 _WORK, _ROW_WORK, _TRIAL_ROWS = 1.3e9, 4e3, 61
 _SLICE_ROWS, _MOST_SLICES = 2**9, 16
 
@@ -33,7 +35,7 @@ class _Cells(NamedTuple):
 
 
 class _Ration(NamedTuple):
-    effort: float
+    effort: Effort
     known: Floats  # by member: its bound so far at a typical s, or 0 to leave it at that
 
 
@@ -85,18 +87,19 @@ def _run(
 
 def _ration(field: Field, cells: _Cells, known: Floats) -> _Ration:
     """As much as the work allows, going by trials on a few of the pool."""
-    ration = _Ration(_EFFORT * max(1, _FEW_ROWS / len(known)), known)
+    fork_worth = _FORK_WORTH * max(1, len(known) / _NEAR_ROWS) ** 2  # forks are the first to go
+    effort = Effort(_EFFORT * max(1, _FEW_ROWS / len(known)), fork_worth)
     trials = [(cell, own[own % _TRIAL_ROWS == 0]) for cell, own in enumerate(cells.members)]
     while len(known) > _NEAR_ROWS:
-        work = sum(_run(field, cells, ration, *trial)[1] for trial in trials)
+        work = sum(_run(field, cells, _Ration(effort, known), *trial)[1] for trial in trials)
         excess = work * _TRIAL_ROWS / max(_WORK, _ROW_WORK * len(field.terms))
         if excess <= 1:
             break
-        if ration.effort == _LEAST_EFFORT:  # then only the likeliest to win get a turn
+        if effort.scale == _LEAST_EFFORT:  # then only the likeliest to win get a turn
             ranks = (-known).argsort(kind="stable").argsort()
-            return ration._replace(known=known * (ranks < len(known) / excess))
-        ration = ration._replace(effort=max(ration.effort / max(excess**2, 4), _LEAST_EFFORT))
-    return ration
+            return _Ration(effort, known * (ranks < len(known) / excess))
+        effort = effort._replace(scale=max(effort.scale / max(excess**2, 4), _LEAST_EFFORT))
+    return _Ration(effort, known)
 
 
 def _contest(
