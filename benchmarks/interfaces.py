@@ -49,6 +49,22 @@ def jobs() -> dict[str, Callable[[], object]]:
         "SC-bound, stumps, 20,000 × 120,006": partial(bound, stumps(20_000, 3)),
         "SC-bound, 1,000 × 200,000": partial(bound, noisy_matrix(1000, 200_000)),
         "SC-bound, 10⁶ × 200": partial(bound, noisy_matrix(10**6, 200)),
+        "rival bound, stumps, 20,000 × 120,006": partial(bound, stumps(20_000, 3), method="rival"),
+        "rival bound, 1,000 × 200,000": partial(bound, noisy_matrix(1000, 200_000), method="rival"),
+        "rival bound, 10⁶ × 200": partial(bound, noisy_matrix(10**6, 200), method="rival"),
+        "cover bound, breast-cancer stumps": partial(bound, example(), method="cover"),
+        "importance sampling, stumps, 20,000 × 120,006, ε = 0.045": partial(
+            estimate, stumps(20_000, 3), sampling="importance", eps=0.045
+        ),
+        "both observable bounds, 3,000 × 30,000": partial(
+            dscomb.observable_bound,
+            noisy_matrix(3000, 30_000),
+            n_test=3000,
+            method=["inversion", "permutational"],
+        ),
+        "Rademacher complexity, 3,000 × 30,000": partial(
+            dscomb.rademacher, noisy_matrix(3000, 30_000)
+        ),
         "compare, breast-cancer stumps": partial(dscomb.compare, example()),
     }
 
@@ -101,6 +117,7 @@ def on_the_command_line() -> None:
             "estimate feature.csv --family stumps --label y",
             "convert feature.csv stumps.zarr --family stumps --label y --overwrite",
             "bound stumps.zarr",
+            "bound stumps.zarr --method rival",
         ]:
             times, peaks = best_times(2, run=partial(peak_memory, line, folder))
             print_row(f"`dscomb {line}`", f"{times['run']:.1f} s", f"{peaks['run'] / 1e9:.2f} GB")

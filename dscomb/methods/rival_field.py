@@ -21,7 +21,7 @@ from dscomb.results.term_law import TermLaw
 SOURCES = 16
 # How far s lies below its mean, in standard deviations. Further out, offsets grow by 40% each.
 _DEVIATIONS = np.array([-3, -2, -1.5, *np.arange(-1, 4.6, 0.25), 5, 5.5, 6, 7, 8, 10])
-_TYPICAL = 1.75
+_TYPICAL = 2.25
 _RUN_ROWS = 2**18
 _PART_ROWS, _MOST_PARTS, _TABLE_ROWS = 2**15, 16, 2**12
 
