@@ -24,46 +24,57 @@ class Free(NamedTuple):
     train: int
 
 
-def new_tails() -> Floats:
-    """Scratch by branch and count on the trunk. The last rows serve for single laws."""
-    return np.empty((2, _MOST_COUNTS + 2, MOST_IN_FORK + 2))
+class Prongs(NamedTuple):
+    """Scratch. The counts j on the trunk lie side by side, so that sums over them are vectors."""
+
+    tails: Floats  # [branch, y, j]: at least the chance that j and the branch's own count reach y
+    masses: Floats
+
+
+def new_prongs() -> Prongs:
+    tails = np.empty((2, MOST_IN_FORK + _MOST_COUNTS + 1, _MOST_COUNTS))
+    return Prongs(tails, np.empty((5, MOST_IN_FORK + 1)))
 
 
 @lean
-def _fill_tails(N: int, n: int, t: int, tails: Floats) -> None:
-    """At least P[HG(N, n, t) >= x], for x up to n + 1."""
-    low, stop, above = bulk(N, n, t, _NEGLIGIBLE, tails)
-    for x in range(n + 1, -1, -1):
-        above += tails[x] if low <= x < stop else 0.0
-        tails[x] = above
+def _fill_tails(N: int, n: int, t: int, n_counts: int, tails: Floats, masses: Floats) -> None:
+    """Both y and j count from the least j, at which t correct objects are left for train."""
+    for j in range(n_counts):
+        low, stop, above = bulk(N, n, t - j, _NEGLIGIBLE, masses)
+        for y in range(n + n_counts, -1, -1):
+            above += masses[y - j] if low <= y - j < stop else 0.0
+            tails[y, j] = above
 
 
 @lean
-def fork_chance(rows: Integers, free: Free, s: int, tails: Floats, work: Integers) -> float:
+def fork_chance(rows: Integers, free: Free, s: int, prongs: Prongs, work: Integers) -> float:
     """From rows (_, n1, n0, bar): the trunk's, whose bar is not used, and each branch's."""
-    own, theirs, masses, others = tails[0, -1], tails[1, -1], tails[0, -2], free.train - s
+    (tails, spare), others = prongs, free.train - s
+    own, theirs, masses, chances, products = spare[0], spare[1], spare[2], spare[3], spare[4]
     low1, stop1, lost1 = bulk(free.errors, rows[0, 1], s, _NEGLIGIBLE, own)
     low0, stop0, lost0 = bulk(free.correct, rows[0, 2], others, _NEGLIGIBLE, theirs)
-    if stop0 - low0 > _MOST_COUNTS:
+    total, n, N0 = lost1 + lost0, stop0 - low0, free.correct - rows[0, 2]
+    if n > _MOST_COUNTS:
         return 1.0
-    for j in range(low0, stop0):
-        for branch in range(2):
-            n0 = rows[branch + 1, 2]
-            _fill_tails(free.correct - rows[0, 2], n0, others - j, tails[branch, j - low0])
-    total, products = lost1 + lost0, tails[1, -2]
+    for branch in range(2):
+        _fill_tails(N0, rows[branch + 1, 2], others - low0, n, tails[branch], masses)
+        work[0] += 3 * n * (n + rows[branch + 1, 2])
+    trunk = theirs[low0:]
     for i in range(low1, stop1):
-        for j in range(low0, stop0):
-            products[j] = own[i] * theirs[j]
+        for j in range(n):
+            products[j] = own[i] * trunk[j]
         for branch in range(2):
             n1, n0, bar = rows[branch + 1, 1], rows[branch + 1, 2], rows[branch + 1, 3]
             low, stop, lost = bulk(free.errors - rows[0, 1], n1, s - i, _NEGLIGIBLE, masses)
-            work[0] += (stop - low + 8) * (stop0 - low0 + 8)
-            for j in range(low0, stop0):
-                chance, above = lost, tails[branch, j - low0]
-                for x in range(low, stop):
-                    needed = min(max(x + bar + i - j, 0), n0 + 1)
-                    chance += masses[np.uint64(x)] * above[np.uint64(needed)]
-                products[j] *= chance
-        for j in range(low0, stop0):
+            work[0] += (stop - low + 8) * (n + 32) // 3
+            for j in range(n):
+                chances[j] = lost
+            for x in range(low, stop):
+                mass, reached = masses[x], tails[branch, min(max(x + bar + i - low0, 0), n0 + n)]
+                for j in range(n):
+                    chances[j] += mass * reached[j]
+            for j in range(n):
+                products[j] *= chances[j]
+        for j in range(n):
             total += products[j]
     return min(total, 1.0)

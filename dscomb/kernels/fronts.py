@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dscomb.kernels.forks import Free, fork_chance, new_tails
+from dscomb.kernels.forks import Free, Prongs, fork_chance, new_prongs
 from dscomb.kernels.hypergeometric import bulk
 from dscomb.kernels.jit import Floats, Integers, lean
 
@@ -30,13 +30,13 @@ _INVERSES = np.array(
 class Scratch(NamedTuple):
     tables: Floats
     masses: Floats
-    tails: Floats
+    prongs: Prongs
     work: Integers  # a running total, in about nanoseconds
 
 
 def new_scratch(L: int) -> Scratch:
     tables = np.empty((3, MOST_OBJECTS + 1, MOST_OBJECTS + 1))
-    return Scratch(tables, np.empty((2, L + 1)), new_tails(), np.zeros(1, np.int64))
+    return Scratch(tables, np.empty((2, L + 1)), new_prongs(), np.zeros(1, np.int64))
 
 
 @lean
@@ -122,7 +122,9 @@ def hold_out(
         if plan[row, 0] == FORK and not len(fork):
             fork = plan[row : row + 3]
     for point, s in enumerate(trains):
-        chances[point] = fork_chance(fork, free, s, scratch.tails, scratch.work) if len(fork) else 1
+        chances[point] = (
+            fork_chance(fork, free, s, scratch.prongs, scratch.work) if len(fork) else 1
+        )
     for front in range(n_fronts + 1):
         n1, n0, bar, n_rows, table = 0, 0, 0, 0, tables[2]
         for row in range(len(plan)):

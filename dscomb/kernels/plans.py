@@ -15,7 +15,7 @@ from dscomb.kernels.fronts import FORK, MOST_OBJECTS
 from dscomb.kernels.jit import Floats, Integers, Words, int64, lean
 from dscomb.kernels.vectors import lowest_bit, popcount
 
-_NEAR_FRONTS, _FAR_FRONTS, _FAR_RIVALS = 12, 4, 16
+_NEAR_FRONTS, _FAR_FRONTS, FAR_RIVALS = 12, 4, 16
 FAR_ROWS = 3 + _FAR_FRONTS
 _MISFIT = 0.5  # how many objects may be in the wrong front, in units of the root of a distance
 _WEAKEST_NEAR, _WEAKEST_FAR = -2.0, -4.0  # in standard deviations
@@ -29,7 +29,7 @@ class Pool(NamedTuple):
     n_hidden: int  # errors that all have, and that the words leave out
 
 
-class Field(NamedTuple):
+class Ground(NamedTuple):
     """What is known of a's objects, while a plan is made."""
 
     pinned: Words  # on a known side, if a is picked
@@ -45,8 +45,8 @@ class Field(NamedTuple):
     strengths: Floats  # of all rivals
 
 
-def new_field(W: int, n_rivals: int) -> Field:
-    return Field(
+def new_ground(W: int, n_rivals: int) -> Ground:
+    return Ground(
         pinned=np.empty(W, np.uint64),
         near=np.empty(W, np.uint64),
         taken=np.empty(W, np.uint64),
@@ -55,8 +55,8 @@ def new_field(W: int, n_rivals: int) -> Field:
         common=np.empty((_NEAR_FRONTS + 1, 2), np.int64),
         shares=np.empty(2),
         near_rivals=np.empty(MOST_OBJECTS + 1 + n_rivals, np.int64),
-        far_rivals=np.empty(_FAR_RIVALS, np.int64),
-        far_scores=np.empty(_FAR_RIVALS),
+        far_rivals=np.empty(FAR_RIVALS, np.int64),
+        far_scores=np.empty(FAR_RIVALS),
         strengths=np.empty(n_rivals),
     )
 
@@ -75,31 +75,33 @@ def _wins_tie(pool: Pool, b: int, a: int) -> int:
 
 
 @lean
-def _strength(field: Field, n1: int, n0: int, bar: int) -> float:
+def _strength(ground: Ground, n1: int, n0: int, bar: int) -> float:
     """Roughly by how many standard deviations j - i falls short of the bar."""
-    shortfall = bar - 0.5 - n0 * field.shares[0] + n1 * field.shares[1]
+    shortfall = bar - 0.5 - n0 * ground.shares[0] + n1 * ground.shares[1]
     return float(2 * shortfall / math.sqrt(n1 + n0)) if bar > -n1 and n1 + n0 else -math.inf
 
 
 @lean
-def scout(pool: Pool, a: int, rivals: Integers, field: Field) -> tuple[int, int]:
+def scout(pool: Pool, a: int, rivals: Integers, ground: Ground) -> tuple[int, int]:
     """Sort out the rivals, and give the numbers of pinned correct objects and errors."""
-    words, pinned, lists = pool.words, field.pinned, field.near_rivals
+    words, pinned, lists = pool.words, ground.pinned, ground.near_rivals
     for word in range(len(pinned)):
-        pinned[word] = field.near[word] = 0
+        pinned[word] = ground.near[word] = 0
     for distance in range(MOST_OBJECTS + 1):
         lists[distance] = -1
-    for place in range(_FAR_RIVALS):
-        field.far_scores[place] = _WEAKEST_FAR
+    for place in range(FAR_RIVALS):
+        ground.far_scores[place] = _WEAKEST_FAR
     for place, b in enumerate(rivals):
         shared, bar = _shared_errors(pool, a, b), _wins_tie(pool, b, a)
         n1, n0 = pool.errors[a] - shared, pool.errors[b] - shared
-        field.strengths[place] = strength = _strength(field, n1, n0, bar) if n0 > bar else -math.inf
+        ground.strengths[place] = strength = (
+            _strength(ground, n1, n0, bar) if n0 > bar else -math.inf
+        )
         if n0 == bar:  # then a beats b in one way only
             for word in range(len(pinned)):
                 pinned[word] |= words[a, word] ^ words[b, word]
-        if strength > field.far_scores[_FAR_RIVALS - 1]:
-            keep_best(field.far_scores, field.far_rivals, strength, b)
+        if strength > ground.far_scores[FAR_RIVALS - 1]:
+            keep_best(ground.far_scores, ground.far_rivals, strength, b)
         if n1 + n0 <= MOST_OBJECTS and strength > _WEAKEST_NEAR:
             lists[MOST_OBJECTS + 1 + place], lists[n1 + n0] = lists[n1 + n0], place
     u, r = 0, 0
@@ -124,11 +126,11 @@ def _alone(pool: Pool, a: int, b: int, pinned: Words, taken: Words) -> tuple[int
 
 @lean
 def add_near(
-    pool: Pool, a: int, b: int, distance: int, field: Field, n_fronts: int, row: Integers
+    pool: Pool, a: int, b: int, distance: int, ground: Ground, n_fronts: int, row: Integers
 ) -> bool:
     """Fill in the row that adds b to the front which it fits best, if any is worth it."""
-    words, sizes, common, near = pool.words, field.sizes, field.common, field.near
-    n1, n0, bar = _alone(pool, a, b, field.pinned, near)
+    words, sizes, common, near = pool.words, ground.sizes, ground.common, ground.near
+    n1, n0, bar = _alone(pool, a, b, ground.pinned, near)
     n_taken = 0
     for front in range(n_fronts + 1):
         common[front, 0] = common[front, 1] = 0
@@ -137,7 +139,7 @@ def add_near(
         while bits:
             bit = lowest_bit(bits)
             is_error = words[a, word] >> np.uint64(bit) & np.uint64(1)
-            common[field.fronts[64 * word + int64(bit)], int64(is_error)] += 1
+            common[ground.fronts[64 * word + int64(bit)], int64(is_error)] += 1
             bits, n_taken = bits & (bits - np.uint64(1)), n_taken + 1
     best, misfit = n_fronts, n_taken if n_fronts < _NEAR_FRONTS else 2 * MOST_OBJECTS
     sizes[best, 0] = sizes[best, 1] = 0
@@ -148,14 +150,14 @@ def add_near(
             best, misfit = front, wrong
     # The front's correct objects are no gift to a, but its errors that b shares must be made up.
     bar += common[best, 0] - (sizes[best, 1] - common[best, 1])
-    strength = _strength(field, sizes[best, 1] + n1, sizes[best, 0] + n0, bar)
+    strength = _strength(ground, sizes[best, 1] + n1, sizes[best, 0] + n0, bar)
     if misfit > _MISFIT * math.sqrt(distance) or strength < _WEAKEST_NEAR:
         return False
     for word in range(len(near)):
-        bits = (words[a, word] ^ words[b, word]) & ~(near[word] | field.pinned[word])
+        bits = (words[a, word] ^ words[b, word]) & ~(near[word] | ground.pinned[word])
         near[word] |= bits
         while bits:
-            field.fronts[64 * word + int64(lowest_bit(bits))] = best
+            ground.fronts[64 * word + int64(lowest_bit(bits))] = best
             bits &= bits - np.uint64(1)
     sizes[best, 0], sizes[best, 1] = sizes[best, 0] + n0, sizes[best, 1] + n1
     row[0], row[1], row[2], row[3] = best, n1, n0, bar
@@ -163,63 +165,63 @@ def add_near(
 
 
 @lean
-def _strongest(pool: Pool, a: int, field: Field) -> int:
+def _strongest(pool: Pool, a: int, ground: Ground) -> int:
     """Of the far rivals, on the objects that are left; -1 if none is worth a front."""
     best, most = -1, _WEAKEST_FAR
-    for place in range(_FAR_RIVALS):
-        b = int(field.far_rivals[place])
-        if field.far_scores[place] <= most:
+    for place in range(FAR_RIVALS):
+        b = int(ground.far_rivals[place])
+        if ground.far_scores[place] <= most:
             break
-        n1, n0, bar = _alone(pool, a, b, field.pinned, field.taken)
-        strength = _strength(field, n1, n0, bar)
+        n1, n0, bar = _alone(pool, a, b, ground.pinned, ground.taken)
+        strength = _strength(ground, n1, n0, bar)
         if strength > most:
             best, most = b, strength
     return best
 
 
 @lean
-def _overlap(pool: Pool, a: int, b: int, c: int, field: Field) -> tuple[int, int]:
+def _overlap(pool: Pool, a: int, b: int, c: int, ground: Ground) -> tuple[int, int]:
     """Of a's errors and correct objects that are left: on how many both b and c differ from a."""
     n1, n0, words = np.uint64(0), np.uint64(0), pool.words
     for word in range(words.shape[1]):
-        own, free = words[a, word], ~(field.pinned[word] | field.taken[word])
+        own, free = words[a, word], ~(ground.pinned[word] | ground.taken[word])
         n1 += popcount(own & ~(words[b, word] | words[c, word]) & free)
         n0 += popcount(~own & words[b, word] & words[c, word] & free)
     return int64(n1), int64(n0)
 
 
 @lean
-def _covariance(field: Field, free: Free, n1: int, n0: int, times1: int, times0: int) -> float:
+def _covariance(ground: Ground, free: Free, n1: int, n0: int, times1: int, times0: int) -> float:
     """Of j - i on two sets, from the sizes of their overlap and the products of their own."""
-    p0, p1 = field.shares[0], field.shares[1]
+    p0, p1 = ground.shares[0], ground.shares[1]
     of_errors = p1 * (1 - p1) * (n1 - times1 / max(free.errors, 1))
     return float(of_errors + p0 * (1 - p0) * (n0 - times0 / max(free.correct, 1)))
 
 
 @lean
-def _margin(field: Field, free: Free, n1: int, n0: int, bar: int) -> tuple[float, float]:
+def _margin(ground: Ground, free: Free, n1: int, n0: int, bar: int) -> tuple[float, float]:
     """By how many standard deviations j - i clears the bar on average, and their size."""
-    deviation = math.sqrt(_covariance(field, free, n1, n0, n1 * n1, n0 * n0) + 0.05)
-    return (n0 * field.shares[0] - n1 * field.shares[1] - bar + 0.5) / deviation, deviation
+    deviation = math.sqrt(_covariance(ground, free, n1, n0, n1 * n1, n0 * n0) + 0.05)
+    return (n0 * ground.shares[0] - n1 * ground.shares[1] - bar + 0.5) / deviation, deviation
 
 
 @lean
-def _partner(pool: Pool, a: int, b: int, rivals: Integers, field: Field, free: Free) -> int:
+def _partner(pool: Pool, a: int, b: int, rivals: Integers, ground: Ground, free: Free) -> int:
     """The rival likeliest to beat a where b does not, by a normal law; -1 if there is none."""
-    n1, n0, bar = _alone(pool, a, b, field.pinned, field.taken)
-    margin, deviation = _margin(field, free, n1, n0, bar)
+    n1, n0, bar = _alone(pool, a, b, ground.pinned, ground.taken)
+    margin, deviation = _margin(ground, free, n1, n0, bar)
     margin = max(margin, -6.0)
     lift = (
         math.exp(-margin * margin / 2) / math.erfc(-margin / math.sqrt(2)) * math.sqrt(2 / math.pi)
     )
     best, least = -1, -_WEAKEST_NEAR
     for place, c in enumerate(rivals if max(n1, n0) <= MOST_IN_FORK else rivals[:0]):
-        if field.strengths[place] < _WEAKEST_NEAR or c == b:
+        if ground.strengths[place] < _WEAKEST_NEAR or c == b:
             continue
-        m1, m0, bar = _alone(pool, a, c, field.pinned, field.taken)
-        both1, both0 = _overlap(pool, a, b, c, field)
-        own, spread = _margin(field, free, m1, m0, bar)
-        link = _covariance(field, free, both1, both0, n1 * m1, n0 * m0) / (deviation * spread)
+        m1, m0, bar = _alone(pool, a, c, ground.pinned, ground.taken)
+        both1, both0 = _overlap(pool, a, b, c, ground)
+        own, spread = _margin(ground, free, m1, m0, bar)
+        link = _covariance(ground, free, both1, both0, n1 * m1, n0 * m0) / (deviation * spread)
         score = (own + link * lift) / math.sqrt(1 - link * link * lift * (lift + margin))
         if score < least and max(m1, m0) <= MOST_IN_FORK:
             best, least = int64(c), score
@@ -227,47 +229,47 @@ def _partner(pool: Pool, a: int, b: int, rivals: Integers, field: Field, free: F
 
 
 @lean
-def _take(pool: Pool, a: int, b: int, field: Field) -> None:
-    for word in range(len(field.taken)):
-        field.taken[word] |= pool.words[a, word] ^ pool.words[b, word]
+def _take(pool: Pool, a: int, b: int, ground: Ground) -> None:
+    for word in range(len(ground.taken)):
+        ground.taken[word] |= pool.words[a, word] ^ pool.words[b, word]
 
 
 @lean
 def _add_fork(
-    pool: Pool, a: int, rivals: Integers, field: Field, free: Free, rows: Integers
+    pool: Pool, a: int, rivals: Integers, ground: Ground, free: Free, rows: Integers
 ) -> bool:
-    b = _strongest(pool, a, field)
-    c = _partner(pool, a, b, rivals, field, free) if b >= 0 else -1
+    b = _strongest(pool, a, ground)
+    c = _partner(pool, a, b, rivals, ground, free) if b >= 0 else -1
     if c < 0:
         return False
-    both1, both0 = _overlap(pool, a, b, c, field)
+    both1, both0 = _overlap(pool, a, b, c, ground)
     rows[0, 0], rows[0, 1], rows[0, 2] = FORK, both1, both0
     for row, rival in ((1, b), (2, c)):
-        n1, n0, bar = _alone(pool, a, rival, field.pinned, field.taken)
+        n1, n0, bar = _alone(pool, a, rival, ground.pinned, ground.taken)
         rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3] = FORK, n1 - both1, n0 - both0, bar
-    _take(pool, a, b, field)
-    _take(pool, a, c, field)
+    _take(pool, a, b, ground)
+    _take(pool, a, c, ground)
     return True
 
 
 @lean
 def add_far(
-    pool: Pool, a: int, forks: Integers, field: Field, free: Free, n_fronts: int, rows: Integers
+    pool: Pool, a: int, forks: Integers, ground: Ground, free: Free, n_fronts: int, rows: Integers
 ) -> int:
     """Fill in rows for the objects that near rivals leave, and count them: a fork if there are
     rivals for `forks`, and then fronts of one rival each. -1 if those give no fork.
     """
-    for word in range(len(field.taken)):
-        field.taken[word] = field.near[word]
-    if len(forks) and not _add_fork(pool, a, forks, field, free, rows):
+    for word in range(len(ground.taken)):
+        ground.taken[word] = ground.near[word]
+    if len(forks) and not _add_fork(pool, a, forks, ground, free, rows):
         return -1
     first = 3 if len(forks) else 0
     for added in range(_FAR_FRONTS):
-        b = _strongest(pool, a, field)
+        b = _strongest(pool, a, ground)
         if b < 0:
             return first + added
         row = rows[first + added]
         row[0] = n_fronts + added
-        row[1], row[2], row[3] = _alone(pool, a, b, field.pinned, field.taken)
-        _take(pool, a, b, field)
+        row[1], row[2], row[3] = _alone(pool, a, b, ground.pinned, ground.taken)
+        _take(pool, a, b, ground)
     return first + _FAR_FRONTS

@@ -13,10 +13,20 @@ from dscomb.kernels.duels import Ladder, log_pinned, train_errors
 from dscomb.kernels.forks import Free
 from dscomb.kernels.fronts import MOST_OBJECTS, Scratch, hold_out, new_scratch
 from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
-from dscomb.kernels.plans import FAR_ROWS, Field, Pool, add_far, add_near, new_field, scout
+from dscomb.kernels.plans import (
+    FAR_RIVALS,
+    FAR_ROWS,
+    Ground,
+    Pool,
+    add_far,
+    add_near,
+    new_ground,
+    scout,
+)
 
 _RADII = (0, 4, 12, 28, 64, MOST_OBJECTS)
-_LEAST_WORTH, _OUTDONE = 4.0, 1.05
+_LEAST_WORTH, _SPARSE_WORTH, _DENSE_WORTH = 4, 40, 400  # for every 4th, 2nd and each column
+_OUTDONE = 1.05  # a plan this much worse than the known bound is dropped
 
 
 class Effort(NamedTuple):
@@ -31,7 +41,7 @@ def _best_plan(
     pool: Pool,
     a: int,
     rivals: Integers,
-    field: Field,
+    ground: Ground,
     free: Free,
     typical: Integers,
     effort: Effort,
@@ -43,7 +53,7 @@ def _best_plan(
     """Make `plans[1]` the best at the `typical` s; give its length and chance. The radius grows
     while the worth exceeds its square. The scale is that of a chance here.
     """
-    plan, lists = plans[0], field.near_rivals
+    plan, lists = plans[0], ground.near_rivals
     n_rows, n_fronts, n_best, least, distance = 0, 0, 0, 2.0, 0
     for radius in _RADII:
         if min(least, known) * effort.scale < radius * radius:
@@ -52,18 +62,18 @@ def _best_plan(
         while distance <= radius:
             place = lists[distance]
             while place >= 0:
-                if add_near(pool, a, rivals[place], distance, field, n_fronts, plan[n_rows]):
+                if add_near(pool, a, rivals[place], distance, ground, n_fronts, plan[n_rows]):
                     n_fronts, n_rows = max(n_fronts, plan[n_rows, 0] + 1), n_rows + 1
                 place = lists[MOST_OBJECTS + 1 + place]
             distance += 1
-        scratch.work[0] += (n_rows - n_before + 16) * (4 * len(field.near) + 2 * radius)
+        scratch.work[0] += (n_rows - n_before + FAR_RIVALS) * (4 * len(ground.near) + 2 * radius)
         if radius and n_rows == n_before:
             continue
         for forks in (rivals[:0], rivals):
             if len(forks) and min(least, known) * effort.scale < effort.fork_worth:
                 break
-            n_all = n_rows + add_far(pool, a, forks, field, free, n_fronts, plan[n_rows:])
-            scratch.work[0] += len(forks) * (3 * len(field.near) + 32)
+            n_all = n_rows + add_far(pool, a, forks, ground, free, n_fronts, plan[n_rows:])
+            scratch.work[0] += len(forks) * (3 * len(ground.near) + 32)
             if n_all < n_rows:
                 break
             hold_out(plan[:n_all], free, typical, chance, scratch)
@@ -84,7 +94,7 @@ def _contest(
     ladder: Ladder,
     middle: int,
     effort: Effort,
-    field: Field,
+    ground: Ground,
     scratch: Scratch,
     logs: Floats,
 ) -> None:
@@ -96,9 +106,9 @@ def _contest(
             continue
         m = pool.errors[a]
         s = min(train_errors(ladder, m, middle), m, l)
-        field.shares[0], field.shares[1] = (l - s) / max(L - m, 1), s / max(m, 1)
-        u, r = scout(pool, a, rivals, field)
-        scratch.work[0] += len(rivals) * (len(field.near) + 32) // 2
+        ground.shares[0], ground.shares[1] = (l - s) / max(L - m, 1), s / max(m, 1)
+        u, r = scout(pool, a, rivals, ground)
+        scratch.work[0] += len(rivals) * (len(ground.near) + 32) // 2
         free, most = Free(m - r, L - m - u, l - u), min(m - r, l - u)
         n_rows, stride = 0, 1
         if train_errors(ladder, m, 0) <= most:
@@ -107,11 +117,12 @@ def _contest(
             own = Effort(effort.scale * share, effort.fork_worth)
             given = known[index] / max(share, 1e-300)
             n_rows, chance = _best_plan(
-                pool, a, rivals, field, free, trains[:1], own, given, plans, chances, scratch
+                pool, a, rivals, ground, free, trains[:1], own, given, plans, chances, scratch
             )
             if chance > _OUTDONE * given:
                 continue
-            stride = 1 if own.scale * chance > 400 else 2 if own.scale * chance > 40 else 4
+            worth = own.scale * chance
+            stride = 1 if worth > _DENSE_WORTH else 2 if worth > _SPARSE_WORTH else 4
         n_points = 0
         for column in range(middle % stride, n_columns, stride):
             s = train_errors(ladder, m, column)
@@ -141,10 +152,10 @@ def contest(
     Plans are tuned to the ladder's `middle` column, where a bound is `known` for each member.
     """
     W = pool.words.shape[1]
-    field = new_field(W, len(rivals))
+    ground = new_ground(W, len(rivals))
     pool = Pool(plain(pool.words, np.uint64), plain(pool.errors, np.int64), pool.n_hidden)
     lists = plain(members, np.int64), plain(known, np.float64), plain(rivals, np.int64)
     logs, ladder = np.zeros((len(members), len(ladder.offsets))), ladder.at(slice(None))
     scratch = new_scratch(ladder.L)
-    _contest(pool, *lists, ladder, int(middle), Effort(*map(float, effort)), field, scratch, logs)
+    _contest(pool, *lists, ladder, int(middle), Effort(*map(float, effort)), ground, scratch, logs)
     return logs, int(scratch.work[0])

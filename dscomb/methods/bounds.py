@@ -51,6 +51,7 @@ class Bound(NamedTuple):
     plan: Callable[[BitRows, int, GraphPlan], Lazy[BoundLaw]]  # given the train size
     rebuild: Callable[[Any], BoundLaw] = TermLaw.rebuild  # from a checkpoint's record
     check: Callable[[int, Sequence[int]], None] = lambda L, train_sizes: None
+    row_cells: int = 0  # the work for each classifier, beyond the graph
 
 
 BOUNDS = {
@@ -65,7 +66,7 @@ BOUNDS = {
             _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
         ),
     ),
-    "rival": Bound("any ERM", plan_rival),
+    "rival": Bound("any ERM", plan_rival, row_cells=2**26),
     "sokolov": Bound("any ERM", plan_sokolov),
     "cover": Bound("any ERM", plan_cover),
     "classical": Bound(

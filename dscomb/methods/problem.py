@@ -41,7 +41,8 @@ class Problem:
         """Roughly how much work an approach is; a core does about 2**40 cells a second."""
         rows = self.errors.bits
         if approach in BOUNDS:
-            return 8 * rows.packed_bytes * (rows.n_rows // 8 + _GRAPH_PASSES)
+            graph = 8 * rows.packed_bytes * (rows.n_rows // 8 + _GRAPH_PASSES)
+            return graph + BOUNDS[approach].row_cells * rows.n_rows
         if approach == "exact":
             return math.inf  # nearly always long
         return partition_cells(rows) * len(self.partitions)

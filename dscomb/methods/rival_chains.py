@@ -1,6 +1,5 @@
 """The rival bound's barrier, wherever neighbouring columns form a long chain of nested rivals."""
 
-import math
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from dscomb.methods.rival_field import Chances, Field
 SHORTEST_CHAIN = 256  # objects; the pool's exact chances reach far enough on a shorter one
 _HOPELESS, _OUTCLASSED = -20.0, -1.0  # logs of a typical chance
 _MOST_ROWS, _MOST_OBJECTS = 2**19, 2**25
-_WORK, _ROW_WORK = 2**29, 2**12  # about the most, in all and for each classifier
+_WORK, _ROW_WORK = 2**29, 2**12  # the most updates: in all, or else for each classifier
 _PARTS = (8, 4, 16)  # of a chain: the widths of its windows, the most useful first
 _N_SLICES = 4
 
@@ -71,12 +70,9 @@ def _find_chains(
     ends, places = chain_starts(steps, L), np.append(0, steps.distances.cumsum())
     starts, stops, chances = ends[:-1], ends[1:], np.exp(prospects[vertices])
     # Some member always wins its own chain, so the pool does better where it holds a weak one.
-    weights = np.where(
-        np.isin(vertices, pooled), chances * (chances > math.exp(_OUTCLASSED)), chances
-    )
-    is_kept = (places[stops - 1] - places[starts] >= SHORTEST_CHAIN) & (
-        np.add.reduceat(weights, starts) > 0.5
-    )
+    chances[np.isin(vertices, pooled) & (prospects[vertices] < _OUTCLASSED)] = 0
+    is_kept = np.add.reduceat(chances, starts) > 0.5
+    is_kept &= places[stops - 1] - places[starts] >= SHORTEST_CHAIN
     return [
         _chain(L, vertices[i:j], field.terms[vertices[i:j], 0], steps.distances[i : j - 1])
         for i, j in zip(starts[is_kept], stops[is_kept], strict=True)
@@ -85,8 +81,9 @@ def _find_chains(
 
 def _ration(field: Field, chains: list[_Chain]) -> tuple[Integers, int]:
     """As many of the ladder's columns, and of the widths, as the work allows."""
-    for stride, n_widths in [(1, 3), (2, 3), (2, 2), (4, 2), (4, 1), (8, 1)]:
-        columns = field.near(stride)
+    every, half, quarter = map(field.near, (1, 2, 4))
+    options = (every, 3), (half, 3), (half, 2), (quarter, 2), (quarter, 1), (quarter[:LANES], 1)
+    for columns, n_widths in options:
         work = sum(barrier_work(c.sides[0], width) for c in chains for width in c.widths[:n_widths])
         if 2 * work * len(columns) // LANES <= max(_WORK, _ROW_WORK * len(field.terms)):
             break

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dscomb.data.checkpoint import in_drafts
+from dscomb.data.memory import check_memory
 from dscomb.data.rows import BitRows, Reader, Span
 from dscomb.data.tasks import Lazy, spans, task
 from dscomb.kernels.bits import count_ones
@@ -22,7 +23,7 @@ SOURCES = 16
 # How far s lies below its mean, in standard deviations. Further out, offsets grow by 40% each.
 _DEVIATIONS = np.array([-3, -2, -1.5, *np.arange(-1, 4.6, 0.25), 5, 5.5, 6, 7, 8, 10])
 _TYPICAL = 2.25
-_RUN_ROWS = 2**18
+_RUN_ROWS, _CLASSIFIER_BYTES = 2**18, 400
 _PART_ROWS, _MOST_PARTS, _TABLE_ROWS = 2**15, 16, 2**12
 
 
@@ -102,6 +103,7 @@ def _field(L: int, l: int, vertices: Vertices, links: Links, r: Numbers, *duels:
 
 def plan_field(rows: BitRows, l: int, graph: GraphPlan, weight: float, count: int) -> Lazy[Field]:
     """With `count` rivals for each, chosen as if its own errors counted `weight` times."""
+    check_memory(_CLASSIFIER_BYTES * rows.n_rows, f"Comparing {rows.n_rows:,} classifiers")
     sources = plan_gathering(rows, task(_best_sources, graph.vertices, graph.inferiority))
     runs = reading_runs(rows.rechunk(min(rows.row_limit, _RUN_ROWS)))
     given = graph.vertices, sources, weight, count

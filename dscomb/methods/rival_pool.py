@@ -18,12 +18,13 @@ from dscomb.methods.rival_field import Chances, Field
 
 # None of these limits follows the machine, so that the bound does not either.
 _MOST_ROWS, _MOST_BYTES = 2**15, 2**24
+_FEW_ROWS = 256  # may take twice the bytes, and get more effort each
 _CELL_ROWS, _NEAR_ROWS, _FAVOURITES = 128, 640, 64
 _HOPELESS = -16.0  # the log of a typical chance
-_EFFORT, _LEAST_EFFORT, _FEW_ROWS = 2.0**24, 2.0**14, 256
-_FORK_WORTH = 2000.0
-_WORK, _ROW_WORK, _TRIAL_ROWS = 1.3e9, 4e3, 61
-_SLICE_ROWS, _MOST_SLICES = 2**9, 16
+_EFFORT, _LEAST_EFFORT, _FORK_WORTH = 2.0**24, 2.0**14, 2000.0
+_WORK, _ROW_WORK = 1.3e9, 4e3  # about the most nanoseconds: in all, or else for each classifier
+_TRIAL_ROWS = 61  # one in so many is tried
+_MOST_SLICES = 8
 
 
 class _Cells(NamedTuple):
@@ -90,7 +91,7 @@ def _ration(field: Field, cells: _Cells, known: Floats) -> _Ration:
     fork_worth = _FORK_WORTH * max(1, len(known) / _NEAR_ROWS) ** 2  # forks are the first to go
     effort = Effort(_EFFORT * max(1, _FEW_ROWS / len(known)), fork_worth)
     trials = [(cell, own[own % _TRIAL_ROWS == 0]) for cell, own in enumerate(cells.members)]
-    while len(known) > _NEAR_ROWS:
+    while len(known) > _TRIAL_ROWS:
         work = sum(_run(field, cells, _Ration(effort, known), *trial)[1] for trial in trials)
         excess = work * _TRIAL_ROWS / max(_WORK, _ROW_WORK * len(field.terms))
         if excess <= 1:
@@ -119,10 +120,8 @@ def _collect(field: Field, vertices: Integers, *slices: tuple[Integers, Floats])
 
 
 def _capacity(rows: BitRows) -> int:
-    fitting = max(
-        most_rows(rows.n_bits, _MOST_BYTES), min(_FEW_ROWS, most_rows(rows.n_bits, 2 * _MOST_BYTES))
-    )
-    return min(rows.n_rows, _MOST_ROWS, fitting)
+    usual, doubled = (most_rows(rows.n_bits, n * _MOST_BYTES) for n in (1, 2))
+    return min(rows.n_rows, _MOST_ROWS, max(usual, min(doubled, _FEW_ROWS)))
 
 
 def choose_pool(rows: BitRows, field: Lazy[Field], prospects: Lazy[Floats]) -> Lazy[Integers]:
@@ -139,7 +138,7 @@ def plan_pool(
 ) -> Lazy[Chances]:
     words = plan_gathering(rows, task(_columns, field, vertices))
     cells = task(_into_cells, field, vertices, words)
-    n_slices = min(-(-_capacity(rows) // _SLICE_ROWS), _MOST_SLICES)
+    n_slices = min(-(-_capacity(rows) // _CELL_ROWS), _MOST_SLICES)
     known = task(_known, field, vertices, prospects, *earlier)
     given = field, cells, task(_ration, field, cells, known)
     slices = [task(_contest, *given, index, n_slices) for index in range(n_slices)]
