@@ -13,6 +13,7 @@ import dscomb
 from dscomb.cli import terminal
 from dscomb.cli.commands import main
 from dscomb.cli.tables import print_table
+from dscomb.methods.bounds import BOUNDS
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_compare_runs_with_no_arguments(run):
     assert "observable" in out
     assert re.search(r"inversion +0\.\d+ +20 of 20\npermutational +0\.\d+ +20 of 20", out)
     epsilon = xr.load_dataset("all.nc").epsilon.sel(eta=0.05).values.ravel()
-    assert epsilon[0] < epsilon[3] < epsilon[2] < epsilon[1]  # mc, sc, uc, vc
+    assert epsilon[0] < epsilon[4] < epsilon[3] < epsilon[2] < epsilon[1]  # mc, rival, sc, uc, vc
 
 
 def test_options_mirror_the_python_arguments(run, matrix):
@@ -70,6 +71,17 @@ def test_options_mirror_the_python_arguments(run, matrix):
     expected = dscomb.estimate(matrix, train_size=20, eta=0.2, **options)
     xr.testing.assert_identical(xr.open_zarr("result.zarr", consolidated=False).load(), expected)
     assert f"{expected.CCV.item():.4f}" in out
+
+
+def test_every_bound_and_importance_sampling(run, matrix):
+    out = run(f"bound toy.csv --values correct --method {' '.join(BOUNDS)} --out bounds.nc")
+    assert max(map(len, out.splitlines())) <= 80
+    xr.testing.assert_equal(xr.load_dataset("bounds.nc"), dscomb.bound(matrix, method=list(BOUNDS)))
+    out = run("estimate toy.csv --values correct --sampling importance --eps 0.55 --out rare.nc")
+    expected = dscomb.estimate(matrix, sampling="importance", eps=0.55)
+    xr.testing.assert_equal(xr.load_dataset("rare.nc"), expected)
+    assert 0 < expected.Q.item() < 1e-5
+    assert "by importance" in out
 
 
 def test_exact_bound_and_stumps(run, matrix):
