@@ -90,7 +90,7 @@ def _by_layer(tables: Iterable[Sequence[Any]]) -> list[Any]:
 class TermLaw:
     """Rows (m, u, r, count), sorted: `count` classifiers with m errors each, which can be picked
     only if u given correct objects are in train and r given errors are in test. With `trims`, each
-    row is scaled and cut off as `kernels.tails` describes. `cells` add what no term can express.
+    row is scaled and cut off as `kernels.terms` describes. `cells` add what no term can express.
     """
 
     n_objects: int
