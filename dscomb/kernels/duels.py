@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dscomb.kernels.hypergeometric import log_mass, log_tail_cap, scaled_tail
+from dscomb.kernels.hypergeometric import log_mass, log_tail, log_tail_cap
 from dscomb.kernels.jit import Floats, Integers, kernel, lean, plain
 
 Counts = NDArray[np.int32]
@@ -129,15 +129,13 @@ def _duel(ladder: Ladder, terms: Counts, duels: Counts, chances: Floats) -> None
 
 
 @lean
-def _log_tail(a: float, b: float, c: float, d: float) -> float:
+def _quick_log_tail(a: float, b: float, c: float, d: float) -> float:
+    """At least `log_tail`, which is summed only where it is neither near 0 nor far below."""
     above = a - (a + b) * (a + c) / max(a + b + c + d, 1)
     if b <= 0 or c <= 0 or (above > 0 and -2 * above * above < _SURE_TAIL * (a + b)):
         return 0.0
     cap = log_tail_cap(a, b, c, d)
-    if cap < _SURE_TAIL:
-        return cap
-    log_unit, tail, _, _ = scaled_tail(a, b, c, d)
-    return log_unit + math.log(tail)
+    return cap if cap < _SURE_TAIL else log_tail(a, b, c, d)
 
 
 @kernel
@@ -150,7 +148,7 @@ def _sokolov(ladder: Ladder, terms: Counts, duels: Counts, chances: Floats) -> N
                 break
             for b in range(duels.shape[1]):
                 own, most = float(duels[a, b, 0]), float(duels[a, b, 1])
-                least = min(least, _log_tail(most, own - most, s - most, m - own - s + most))
+                least = min(least, _quick_log_tail(most, own - most, s - most, m - own - s + most))
             if least < 0:
                 chances[a, column] = min(0.0, least - log_pinned(ladder, m, 0, r, s))
             if chances[a, column] <= LEAST_CHANCE:

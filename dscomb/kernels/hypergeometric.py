@@ -99,6 +99,14 @@ def scaled_tail(a: float, b: float, c: float, d: float) -> tuple[float, float, f
 
 
 @inner
+def log_tail(a: float, b: float, c: float, d: float) -> float:
+    if a < 0 or d < 0:
+        return -math.inf
+    log_unit, tail, _, _ = scaled_tail(a, b, c, d)
+    return log_unit + math.log(tail)
+
+
+@inner
 def shift(
     flux: float, start: float, stop: float, beside: float, above: float, opposite: float
 ) -> tuple[float, float]:

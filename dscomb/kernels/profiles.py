@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dscomb.kernels.hypergeometric import log_mass, scaled_tail
+from dscomb.kernels.hypergeometric import log_mass, log_tail
 from dscomb.kernels.jit import Floats, inner, kernel
 
 
@@ -17,11 +17,7 @@ def _log_at(n: float, marked: float, drawn: float, x: float) -> float:
 
 @inner
 def _log_up_to(n: float, marked: float, drawn: float, x: float) -> float:
-    d = n - marked - drawn + x
-    if min(x, d) < 0:
-        return -math.inf
-    unit, tail, _, _ = scaled_tail(x, marked - x, drawn - x, d)
-    return unit + math.log(tail)
+    return log_tail(x, marked - x, drawn - x, n - marked - drawn + x)
 
 
 @inner

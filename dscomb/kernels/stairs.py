@@ -6,7 +6,7 @@ import numpy as np
 
 from dscomb.kernels.duels import LEAST_CHANCE, Counts, Ladder
 from dscomb.kernels.jit import Floats, Integers, kernel, plain
-from dscomb.kernels.terms import Terms, Trims, untrimmed
+from dscomb.kernels.terms import Terms, Trims, log_weights
 
 # A step is left out, which only raises the bound, unless it is steep or takes off enough mass.
 _STEEP, _LEAST_GAIN = math.log(1e-3), 1e-7
@@ -18,7 +18,6 @@ def _stairs(
     weights: Floats,
     chances: Floats,
     margin: float,
-    least_gain: float,
     places: Integers,
     heights: Floats,
 ) -> int:
@@ -30,7 +29,7 @@ def _stairs(
             lower = max(chances[a, column], LEAST_CHANCE) + margin
             if lower < log:
                 drop = height - math.exp(lower)
-                if lower < log + _STEEP or drop * weights[a] > least_gain:
+                if lower < log + _STEEP or drop * weights[a] > _LEAST_GAIN:
                     sums[column] += drop
                     log, height = lower, math.exp(lower)
         sums[n_columns] += height
@@ -48,9 +47,9 @@ def into_terms(ladder: Ladder, rows: Counts, chances: Floats) -> tuple[Terms, Tr
     """Sorted rows (m, u, r), each multiplied by its chances."""
     L, l, offsets = ladder
     terms = np.column_stack([rows, np.ones(len(rows), np.int32)])
-    logs, size = untrimmed(terms, L, l).log_weights, chances.size + len(rows)
+    logs, size = log_weights(terms, L, l), chances.size + len(rows)
     places, heights = np.empty((size, 2), np.int64), np.empty(size)
     margin = 1e-14 * (L + 16)  # for the rounding in a chance
-    n = _stairs(plain(rows, np.int32), np.exp(logs), chances, margin, _LEAST_GAIN, places, heights)
+    n = _stairs(plain(rows, np.int32), np.exp(logs), chances, margin, places, heights)
     (kept, columns), floors = places[:n].T, np.append(L * (offsets + 1.0), -np.inf)
     return terms[kept], Trims(logs[kept] + np.log(heights[:n]), floors[columns])

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
 from dscomb.kernels.bits import count_common
 from dscomb.kernels.jit import Integers, Words
@@ -44,6 +43,8 @@ def _seeds(words: Words, n_seeds: int) -> tuple[Integers, Integers, Integers]:
 
 def cluster(words: Words, most_leaves: int) -> Dendrogram:
     """Two rows or more, all different and with as many errors, into two leaves or more."""
+    from scipy.cluster.hierarchy import linkage  # slow to import, and only this bound needs it
+
     n = min(len(words), most_leaves)
     seeds, nearest, gaps = _seeds(words, n)
     leaves = np.split(nearest.argsort(kind="stable"), np.bincount(nearest).cumsum()[:-1])

@@ -16,8 +16,13 @@ def reading_runs(rows: BitRows) -> list[Span]:
     return rows.runs(task_bytes() // _RUN_COPIES)
 
 
+def rows_in(run: Span, columns: Integers) -> Integers:
+    """Where in a run those of these rising columns lie that it has."""
+    return columns[slice(*columns.searchsorted(run))] - run[0]
+
+
 def _fetch(reader: Reader, run: Span, columns: Integers, width: int) -> Words:
-    own = columns[slice(*columns.searchsorted(run))] - run[0]
+    own = rows_in(run, columns)
     if not len(own):
         return np.empty((0, width), np.uint64)
     return packed_rows(reader(*run), own)

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dscomb.kernels.hypergeometric import scaled_tail
+from dscomb.kernels.hypergeometric import log_tail
 from dscomb.kernels.jit import Floats
 
 _LOG_ERROR = 1e-10  # relative, and far more than the logarithm of a tail has
@@ -17,9 +17,8 @@ _ROUNDING = 1e-12
 
 def _is_ruled_out(L: int, l: int, m: int, s: int, n_classifiers: int, eta: float) -> bool:
     """Whether P[HG(L, m, l) <= s] <= eta / D. In doubt it is not, which only raises the bound."""
-    log_unit, tail, _, _ = scaled_tail(s, m - s, l - s, L - l - m + s)
     log_share = math.log(eta) - math.log(n_classifiers)
-    surplus = log_unit + math.log(tail) - log_share
+    surplus = log_tail(s, m - s, l - s, L - l - m + s) - log_share
     if abs(surplus) > _LOG_ERROR * (1 - log_share):
         return surplus < 0
     if L > _MOST_COUNTED:

@@ -14,7 +14,7 @@ from dscomb.kernels.duels import as_chances
 from dscomb.kernels.jit import Floats, Integers, Words
 from dscomb.kernels.overlaps import packed_rows
 from dscomb.kernels.steps import Steps, chain_starts, steps_between
-from dscomb.methods.gathering import reading_runs
+from dscomb.methods.gathering import reading_runs, rows_in
 from dscomb.methods.rival_field import Chances, Field
 
 SHORTEST_CHAIN = 256  # objects; the pool's exact chances reach far enough on a shorter one
@@ -41,8 +41,7 @@ def _longest_step(field: Field, vertices: Integers) -> int:
 
 
 def _read_piece(reader: Reader, run: Span, field: Field, vertices: Integers) -> _Piece | None:
-    columns = field.columns[vertices]
-    rows = columns[slice(*columns.searchsorted(run))] - run[0]
+    rows = rows_in(run, field.columns[vertices])
     if not len(rows):
         return None
     block = reader(*run)

@@ -32,14 +32,14 @@ class Field(NamedTuple):
 
     ladder: Ladder
     typical: int  # the ladder's column near which ε(0.05) is decided
-    n_near: int  # its last columns, which are worth costly chances
     terms: Counts  # rows (m, u, r)
     columns: Numbers
     duels: Counts
 
     def near(self, stride: int = 1) -> Integers:
+        """The ladder's last columns, which are worth costly chances."""
         n_columns = len(self.ladder.offsets)
-        columns = np.arange(n_columns - self.n_near, n_columns)
+        columns = np.arange(n_columns - len(_DEVIATIONS), n_columns)
         return columns.compress((columns - self.typical) % stride == 0)
 
     def hopefuls(self, prospects: Floats, hopeless: float, least: int, most: int) -> Integers:
@@ -98,7 +98,7 @@ def _duels(
 def _field(L: int, l: int, vertices: Vertices, links: Links, r: Numbers, *duels: Counts) -> Field:
     terms = np.column_stack([vertices.errors, links.up, r])
     ladder, typical = _ladder(L, l, int(vertices.errors.min()))
-    return Field(ladder, typical, len(_DEVIATIONS), terms, vertices.columns, np.concatenate(duels))
+    return Field(ladder, typical, terms, vertices.columns, np.concatenate(duels))
 
 
 def plan_field(rows: BitRows, l: int, graph: GraphPlan, weight: float, count: int) -> Lazy[Field]:

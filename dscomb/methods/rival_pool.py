@@ -106,7 +106,7 @@ def _ration(field: Field, cells: _Cells, known: Floats) -> _Ration:
 def _contest(
     field: Field, cells: _Cells, ration: _Ration, index: int, n_slices: int
 ) -> tuple[Integers, Floats]:
-    members, logs = [np.empty(0, np.int64)], [np.empty((0, field.n_near))]
+    members, logs = [np.empty(0, np.int64)], [np.empty((0, len(field.near())))]
     for cell in range(index, len(cells.members), n_slices):
         members.append(cells.members[cell])
         logs.append(_run(field, cells, ration, cell, members[-1])[0])
