@@ -12,6 +12,7 @@ import pandas as pd
 from dask.base import is_dask_collection
 from numpy.typing import NDArray
 
+from dscomb.data.arguments import real_number
 from dscomb.data.dask_rows import DaskRows
 from dscomb.data.memory import check_memory
 from dscomb.data.rows import BitRows, HeldRows
@@ -71,6 +72,17 @@ def as_grid(array: Any, argument: str, axes: tuple[str, str]) -> Grid:
     return Grid(values, rows, columns)
 
 
+def check_order(labels: Any, argument: str, objects: pd.Index, owner: str) -> None:
+    """Refuse a Series that names the objects, but in another order."""
+    if not isinstance(labels, pd.Series) or isinstance(objects, pd.RangeIndex):
+        return
+    if not labels.index.equals(objects) and labels.index.isin(objects).all():
+        raise ValueError(
+            f"`{argument}` and {owner} list the same objects in different orders. Reorder it with "
+            f"{argument}.loc[...] to match them by name, or pass {argument}.to_numpy() by position."
+        )
+
+
 def as_labels(y: Any, grid: Grid, argument: str) -> Cells:
     """The true labels, one for each row of the grid that was passed as `argument`."""
     labels = np.asarray(as_array(y))
@@ -79,13 +91,7 @@ def as_labels(y: Any, grid: Grid, argument: str) -> Cells:
             f"`y` has shape {labels.shape}, but `{argument}` has {len(grid.rows):,} rows: "
             "give one label for each object."
         )
-    if isinstance(y, pd.Series) and not y.index.equals(grid.rows):
-        is_default = isinstance(grid.rows, pd.RangeIndex)
-        if not is_default and y.index.isin(grid.rows).all():
-            raise ValueError(
-                f"`y` and `{argument}` list the same objects in different orders. Pass "
-                f"y.loc[{argument}.index] to match them by name, or y.to_numpy() by position."
-            )
+    check_order(y, "y", grid.rows, f"`{argument}`")
     missing = np.flatnonzero(pd.isna(labels))
     if len(missing):
         raise ValueError(f"The label of object {show(grid.rows[missing[0]])} is missing.")
@@ -111,6 +117,20 @@ def binary(one: int, cells: Cells, _: slice) -> tuple[NDArray[np.bool_], NDArray
         cells = np.where(pd.isna(cells), np.nan, cells)  # pandas' NA cannot be compared
     ones = cells == one
     return ones, ~(ones | (cells == 1 - one))
+
+
+def reaching(
+    threshold: float, one: int, cells: Cells, _: slice
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The meaning of scores, which count as 1 from the threshold up."""
+    if cells.dtype.kind not in "biuf":
+        is_number = np.frompyfunc(_is_number, 1, 1)(cells).astype(bool)
+        cells = np.where(is_number, cells.astype(object), np.nan).astype(float)
+    return (cells >= threshold) == bool(one), np.isnan(cells)
+
+
+def check_threshold(threshold: Any) -> float:
+    return float(real_number(threshold, "threshold")[0])
 
 
 def binary_rule(error: int) -> str:

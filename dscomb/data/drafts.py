@@ -19,7 +19,7 @@ EMPTY_GROUP = {"zarr_format": 3, "node_type": "group"}
 S3_DRAFT = re.compile(r"dscomb-[0-9a-f]{32}(?=/)")
 
 _ARRAY_FILE = re.compile(r"(flips/\d+|[^/]+)/(zarr\.json|c(/\d+)*)")
-_MANIFEST_ARRAYS = ("words/", "flips/", "objects/", "classifiers/")
+_MANIFEST_ARRAYS = ("words/", "flips/", "objects/", "classifiers/", "scheme/")
 
 P = TypeVar("P", bound=Place)
 

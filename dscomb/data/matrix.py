@@ -18,13 +18,16 @@ from dscomb.data.cells import (
     as_labels,
     binary,
     binary_rule,
+    check_threshold,
     class_rule,
     foreign_to,
     pack_columns,
+    reaching,
 )
 from dscomb.data.growth import Growth
 from dscomb.data.places import PathLike
 from dscomb.data.rows import BitRows, TakenRows
+from dscomb.data.schemes import Kind, Scheme, as_scheme
 
 _AXES = ("object", "classifier")
 
@@ -76,6 +79,8 @@ class ErrorMatrix:
         self.objects = pd.RangeIndex(bits.n_bits) if objects is None else objects
         self._classifiers = pd.RangeIndex(bits.n_rows) if classifiers is None else classifiers
         self.growth: Growth | None = None
+        self.scheme: Scheme | None = None
+        self.notes: tuple[str, ...] = ()
 
     @classmethod
     def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> "ErrorMatrix":
@@ -83,14 +88,35 @@ class ErrorMatrix:
         return cls(pack_columns(grid, meaning, rule), name, grid.rows, grid.columns)
 
     @classmethod
-    def from_errors(cls, a: Any, name: str | None = None) -> "ErrorMatrix":
-        """From an L x D numpy, pandas, xarray or dask array in which 1 is an error."""
-        return cls._from_grid(as_grid(a, "a", _AXES), partial(binary, 1), binary_rule(1), name)
+    def _from_marks(
+        cls, a: Any, error: int, name: str | None, threshold: float | None
+    ) -> "ErrorMatrix":
+        grid = as_grid(a, "a", _AXES)
+        if threshold is None:
+            rule = f"{binary_rule(error)}. Other numbers need a `threshold`"
+            return cls._from_grid(grid, partial(binary, error), rule, name)
+        meaning = partial(reaching, check_threshold(threshold), error)
+        return cls._from_grid(grid, meaning, "a threshold needs a number there", name)
 
     @classmethod
-    def from_correct(cls, a: Any, name: str | None = None) -> "ErrorMatrix":
-        """From an L x D numpy, pandas, xarray or dask array in which 1 is a correct answer."""
-        return cls._from_grid(as_grid(a, "a", _AXES), partial(binary, 0), binary_rule(0), name)
+    def from_errors(
+        cls, a: Any, name: str | None = None, *, threshold: float | None = None
+    ) -> "ErrorMatrix":
+        """From an L x D numpy, pandas, xarray or dask array in which 1 is an error.
+
+        With a `threshold`, the cells are losses, and one at or above it is an error.
+        """
+        return cls._from_marks(a, 1, name, threshold)
+
+    @classmethod
+    def from_correct(
+        cls, a: Any, name: str | None = None, *, threshold: float | None = None
+    ) -> "ErrorMatrix":
+        """From an L x D numpy, pandas, xarray or dask array in which 1 is a correct answer.
+
+        With a `threshold`, the cells are scores, and one at or above it is correct.
+        """
+        return cls._from_marks(a, 0, name, threshold)
 
     @classmethod
     def from_predictions(cls, p: Any, y: Any, name: str | None = None) -> "ErrorMatrix":
@@ -123,22 +149,42 @@ class ErrorMatrix:
             raise ValueError(f"`rows` must select among {self.shape[0]:,} rows: {error}.") from None
         if positions.ndim != 1 or not len(positions):
             raise ValueError("`rows` must be one-dimensional, and select one row at least.")
-        bits = TakenRows(self.bits, positions)
-        taken = ErrorMatrix(bits, self.name, self.objects[positions], self._classifiers)
-        return taken.with_growth(self.growth)
+        taken = self._with(bits=TakenRows(self.bits, positions), objects=self.objects[positions])
+        if self.scheme is None:
+            return taken
+        return taken._with(scheme=as_scheme(self.scheme.kind, self.scheme.labels[positions]))
+
+    def _with(self, **changes: Any) -> "ErrorMatrix":
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
 
     def rechunk(self, classifiers: int) -> "ErrorMatrix":
         """The same matrix with at most so many classifiers a chunk. Results do not depend on it."""
-        bits = self.bits.rechunk(whole_number(classifiers, "classifiers", 1))
-        return ErrorMatrix(bits, self.name, self.objects, self._classifiers).with_growth(
-            self.growth
-        )
+        return self._with(bits=self.bits.rechunk(whole_number(classifiers, "classifiers", 1)))
 
     def with_growth(self, growth: Growth | None) -> "ErrorMatrix":
         """The same matrix, as part of a family that has this size on any objects."""
-        other = copy.copy(self)
-        other.growth = growth
-        return other
+        return self._with(growth=growth)
+
+    def _with_scheme(self, kind: Kind, labels: Any) -> "ErrorMatrix":
+        return self._with(scheme=None if labels is None else as_scheme(kind, labels, self.objects))
+
+    def with_groups(self, groups: Any) -> "ErrorMatrix":
+        """The same matrix, whose partitions keep objects with equal labels on one side.
+
+        `estimate` and `report` then split by group, and bounds and exact values are refused. This
+        replaces any earlier groups or classes, and None removes them.
+        """
+        return self._with_scheme("groups", groups)
+
+    def with_strata(self, strata: Any) -> "ErrorMatrix":
+        """As `with_groups`, but partitions split the objects of each label in proportion."""
+        return self._with_scheme("strata", strata)
+
+    def with_notes(self, *notes: str) -> "ErrorMatrix":
+        """The same matrix, with more sentences on how it was made. A report repeats them."""
+        return self._with(notes=(*self.notes, *notes))
 
     def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder or ``s3://`` URL for `dscomb.open_zarr`, whole or not at all.
@@ -148,7 +194,15 @@ class ErrorMatrix:
         from dscomb.data.store import Stored, write  # zarr is slow to import
 
         labels = {"objects": self.objects, "classifiers": self.classifiers}
-        details = {"name": self.name} | ({"growth": self.growth.weights} if self.growth else {})
+        optional = {
+            "growth": self.growth and self.growth.weights,
+            "id_column": isinstance(self.objects.name, str) and self.objects.name,
+            "notes": self.notes,
+            "scheme": self.scheme and self.scheme.kind,
+        }
+        details = {"name": self.name} | {key: value for key, value in optional.items() if value}
+        if self.scheme:
+            labels["scheme"] = self.scheme.labels
         write(store, Stored("errors", self.bits, details, labels), overwrite=overwrite)
 
     def __repr__(self) -> str:

@@ -1,10 +1,13 @@
 """Opening whichever kind of object a store holds."""
 
+import pandas as pd
+
 from dscomb.data import store as stores
 from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import PathLike
+from dscomb.data.schemes import as_scheme
 
 
 def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
@@ -20,6 +23,11 @@ def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
     stored = stores.read(store)
     if stored.kind == "partitions":
         return Partitions(stored.rows, dict(stored.details["train_sizes"]))
-    errors = ErrorMatrix(stored.rows, stored.details["name"], **stored.labels)
-    weights = stored.details.get("growth")
-    return errors.with_growth(Growth(tuple(weights))) if weights else errors
+    details, labels = stored.details, stored.labels
+    numbers = pd.RangeIndex(stored.rows.n_bits)  # labels that are these are not stored
+    objects = labels.get("objects", numbers).rename(details.get("id_column"))
+    errors = ErrorMatrix(stored.rows, details["name"], objects, labels.get("classifiers"))
+    errors.growth = Growth(tuple(details["growth"])) if "growth" in details else None
+    if "scheme" in details:
+        errors.scheme = as_scheme(details["scheme"], labels.get("scheme", numbers))
+    return errors.with_notes(*details.get("notes", ()))

@@ -9,7 +9,8 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
-from dscomb.readers.matrices import Polarity, opened, read_frame, read_table
+from dscomb.readers.matrices import opened, read_frame, read_table
+from dscomb.readers.rules import Polarity
 
 Kind = TypeVar("Kind", ErrorMatrix, Partitions)
 

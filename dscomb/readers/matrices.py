@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,9 @@ from dscomb.data.places import PathLike, as_place
 from dscomb.data.slabs import gather
 from dscomb.readers.codes import Coded
 from dscomb.readers.roles import Roles, find_roles, interpret, may_have_role
+from dscomb.readers.rules import Polarity
 from dscomb.readers.tables import Table, scanned
 from dscomb.readers.values import cell_value, fold
-
-Polarity = Literal["errors", "correct"]
 
 _COMPRESSED = {".gz", ".bz2", ".zst", ".lz4"}
 
