@@ -1,7 +1,7 @@
 """The binary error matrix."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -53,9 +53,10 @@ def _mistakes(
 class ErrorMatrix:
     """Which of D classifiers errs on which of L objects: L x D, compact and lazy.
 
-    Build one with `from_errors`, `from_correct`, `from_predictions`, `dscomb.read_table` or a
-    function of `dscomb.families`. It keeps your columns, their order and their labels. Methods
-    count equal columns once. A family also sets `growth`, its size on any number of objects.
+    Build one with `from_errors`, `from_correct`, `from_predictions`, `from_search`,
+    `dscomb.read_table` or a function of `dscomb.families`. It keeps your columns, their order and
+    their labels. Methods count equal columns once. A family also sets `growth`, its size on any
+    number of objects.
 
     Examples
     --------
@@ -125,6 +126,53 @@ class ErrorMatrix:
         labels = as_labels(y, grid, "p")
         meaning = partial(_mistakes, labels, frozenset(pd.unique(labels).tolist()))
         return cls._from_grid(grid, meaning, class_rule(labels[:1].tolist()[0]), name)
+
+    @classmethod
+    def from_search(
+        cls,
+        search: Any,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        name: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        loss: Callable[[Any, Any, Any], Any] | None = None,
+        threshold: float | None = None,
+    ) -> "ErrorMatrix":
+        """From a scikit-learn search: the out-of-fold errors of each of its candidates.
+
+        A search keeps nothing for single items, so each candidate is refitted on each fold, on the
+        active Dask scheduler. The matrix's `notes` say where it differs from the search.
+
+        Parameters
+        ----------
+        search : GridSearchCV, RandomizedSearchCV or a halving search
+            Fitted or not, and left unchanged. Its `cv` must test each item equally often.
+        X, y, groups
+            As for ``search.fit``. The matrix carries the groups.
+        params : mapping, optional
+            For the estimator's ``fit``, such as ``{"sample_weight": weights}``.
+        loss : function of a fitted model, X and y, optional
+            A number for each item. By default 1 for a wrong class, or a regressor's absolute error.
+        threshold : float, optional
+            A loss at or above it is an error. Losses other than 0 and 1 need it.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import GridSearchCV
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=2)
+        >>> x = np.arange(20)
+        >>> ErrorMatrix.from_search(search, x[:, None], x % 3 == 0).classifiers.tolist()
+        ['n_neighbors=1', 'n_neighbors=3']
+        """
+        from dscomb.data.searches import out_of_fold  # scikit-learn is slow to import
+
+        found = out_of_fold(search, X, y, groups, dict(params or {}), loss, threshold)
+        return (
+            cls.from_errors(found.errors, name).with_groups(found.groups).with_notes(*found.notes)
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
