@@ -53,3 +53,16 @@ def numpy_sc_bound(cells: np.ndarray, eps: np.ndarray) -> np.ndarray:
     weights = counts * hypergeom.pmf(u, L, u, l) * hypergeom.pmf(0, L - u, r, l - u)
     cuts = np.floor((m - eps[:, None] * l) / 2 + 1e-9)
     return np.nan_to_num(hypergeom.cdf(cuts, L - u - r, m - r, l - u)) @ weights
+
+
+def numpy_bbc_cv(correct: np.ndarray, n_draws: int, seed: int = 0) -> np.ndarray:
+    """Each resample's accuracy out of bag, from float32 products over blocks of resamples."""
+    rng, L, cells = np.random.default_rng(seed), len(correct), correct.astype(np.float32)
+    by_model, size, found = np.ascontiguousarray(cells.T), max(1, 2**17 // L), []
+    for start in range(0, n_draws, size):
+        n = min(size, n_draws - start)
+        drawn = rng.integers(L, size=(n, L), dtype=np.int32) + L * np.arange(n)[:, None]
+        counts = np.bincount(drawn.ravel(), minlength=n * L).reshape(n, L).astype(np.float32)
+        left_out, winners = counts == 0, (counts @ cells).argmax(axis=1)
+        found.append(np.einsum("ij,ij->i", left_out, by_model[winners]) / left_out.sum(axis=1))
+    return np.concatenate(found)

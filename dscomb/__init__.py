@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dscomb.methods.rademacher import rademacher
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
+    from dscomb.studies.reports.public import report
 
 # Imported on first use, so that `dscomb --help` loads no numerical library.
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "progress": "data.tasks",
     "rademacher": "methods.rademacher",
     "read_table": "readers.matrices",
+    "report": "studies.reports.public",
     "sc_graph": "methods.graph",
 }
 
@@ -49,6 +51,7 @@ __all__ = [
     "progress",
     "rademacher",
     "read_table",
+    "report",
     "sc_graph",
 ]
 

@@ -36,15 +36,15 @@ def real_number(value: Any, name: str) -> tuple[Fraction, Fraction]:
     return exact, max(_DOUBLE_SLACK, abs(exact) * Fraction(float(np.finfo(type(value)).eps)))
 
 
-def train_count(train_size: Any, n_objects: int) -> int:
+def train_count(train_size: Any, n_objects: int, units: str = "objects") -> int:
     """The number of train objects: a count as it is, and a share rounded down."""
     value, slack = real_number(train_size, "train_size")
     is_count = isinstance(train_size, numbers.Integral)
     count = int(value if is_count else (value + slack) * n_objects)
     if not 0 < count < n_objects:
         raise ValueError(
-            f"`train_size`={train_size} asks for {count:,} train objects of {n_objects:,}, but "
+            f"`train_size`={train_size} asks for {count:,} train {units} of {n_objects:,}, but "
             "the train and the test sample need one each at least. Give a count (int) below the "
-            "number of objects, or a share (float) between 0 and 1."
+            f"number of {units}, or a share (float) between 0 and 1."
         )
     return count

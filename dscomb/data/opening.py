@@ -21,9 +21,9 @@ def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
         If the store is missing, damaged or out of reach. A chunk is checked whenever it is read.
     """
     stored = stores.read(store)
-    if stored.kind == "partitions":
-        return Partitions(stored.rows, dict(stored.details["train_sizes"]))
     details, labels = stored.details, stored.labels
+    if stored.kind == "partitions":
+        return Partitions(stored.rows, dict(details["train_sizes"]), details.get("scheme"))
     numbers = pd.RangeIndex(stored.rows.n_bits)  # labels that are these are not stored
     objects = labels.get("objects", numbers).rename(details.get("id_column"))
     errors = ErrorMatrix(stored.rows, details["name"], objects, labels.get("classifiers"))

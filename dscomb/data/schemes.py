@@ -11,7 +11,9 @@ from dscomb.kernels.jit import Integers
 
 Kind = Literal["groups", "strata"]
 
-PARTITIONED: dict[Kind, str] = {"groups": "by group", "strata": "by class"}
+
+def how_partitioned(kind: Kind | None) -> str:
+    return {"groups": "by group", "strata": "by class", None: "uniformly"}[kind]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,14 @@ from typing import Any, Generic, TypeVar
 
 import dask.local
 import dask.threaded
+import numpy as np
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.context import thread_state
 from dask.delayed import Delayed
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client
+from numpy.typing import NDArray
 
 from dscomb.data import memory
 from dscomb.data.cluster import Check, Cluster
@@ -61,6 +63,10 @@ def reduce_tree(combine: Callable[..., T], parts: Sequence[Lazy[T]]) -> Lazy[T]:
     while len(parts) > 1:
         parts = [task(combine, *parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
     return parts[0]
+
+
+def concatenate(*parts: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate(parts)
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dscomb.kernels.hashing import random_word
-from dscomb.kernels.jit import Integers, Words, inner, int64, plain
+from dscomb.kernels.hashing import random_word, word_position
+from dscomb.kernels.jit import Integers, Words, inner, int64, kernel, plain
 from dscomb.kernels.lanes import BIT_LANES
 from dscomb.kernels.vectors import Code, Value, lowest_bit, vector, vector_code
 
@@ -181,3 +181,16 @@ def offer(
                 ticket = int64(random_word(stream, fingerprints[row]))
                 if ties[p] == _NO_TIE or ticket < tickets[p]:
                     ties[p], tickets[p], winners[p] = 0, ticket, row
+
+
+@kernel
+def _holders(lottery: np.uint64, tickets: Integers) -> Words:
+    fingerprints = np.empty(len(tickets), np.uint64)
+    for p in range(len(tickets)):
+        fingerprints[p] = word_position(random_word(lottery, np.uint64(p)), np.uint64(tickets[p]))
+    return fingerprints
+
+
+def ticket_holders(lottery: np.uint64, tickets: Integers) -> Words:
+    """The fingerprints that drew these tickets, on the partitions from the first on."""
+    return _holders(np.uint64(lottery), plain(tickets, np.int64))

@@ -4,18 +4,30 @@ from functools import lru_cache
 
 import numpy as np
 
-from dscomb.kernels.jit import kernel
+from dscomb.kernels.jit import inner, kernel
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_UNDO_STEP, _UNDO_FIRST, _UNDO_SECOND = (
+    np.uint64(pow(int(factor), -1, 2**64)) for factor in (_STEP, _FIRST, _SECOND)
+)
 
 
 @kernel
 def random_word(key: np.uint64, position: np.uint64) -> np.uint64:
     """Word number `position` of the stream that `key` names."""
     x = key + (position + np.uint64(1)) * _STEP
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    x = (x ^ (x >> np.uint64(30))) * _FIRST
+    x = (x ^ (x >> np.uint64(27))) * _SECOND
     return x ^ (x >> np.uint64(31))
+
+
+@inner
+def word_position(key: np.uint64, word: np.uint64) -> np.uint64:
+    """Where the stream has this word: each of its steps can be undone."""
+    x = (word ^ word >> np.uint64(31) ^ word >> np.uint64(62)) * _UNDO_SECOND
+    x = (x ^ x >> np.uint64(27) ^ x >> np.uint64(54)) * _UNDO_FIRST
+    return ((x ^ x >> np.uint64(30) ^ x >> np.uint64(60)) - key) * _UNDO_STEP - np.uint64(1)
 
 
 @lru_cache

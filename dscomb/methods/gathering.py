@@ -4,7 +4,7 @@ import numpy as np
 
 from dscomb.data.memory import task_bytes
 from dscomb.data.rows import BitRows, Reader, Span
-from dscomb.data.tasks import Lazy, task
+from dscomb.data.tasks import Lazy, concatenate, task
 from dscomb.kernels.bits import n_words
 from dscomb.kernels.jit import Integers, Words
 from dscomb.kernels.overlaps import packed_rows
@@ -28,11 +28,9 @@ def _fetch(reader: Reader, run: Span, columns: Integers, width: int) -> Words:
     return packed_rows(reader(*run), own)
 
 
-def _stack(*parts: Words) -> Words:
-    return np.concatenate(parts)
-
-
 def plan_gathering(rows: BitRows, columns: Lazy[Integers]) -> Lazy[Words]:
     """These columns, which are in rising order. A run that has none of them is not read."""
     reader, width = rows.rereader, n_words(rows.n_bits)
-    return task(_stack, *(task(_fetch, reader, run, columns, width) for run in reading_runs(rows)))
+    return task(
+        concatenate, *(task(_fetch, reader, run, columns, width) for run in reading_runs(rows))
+    )

@@ -24,7 +24,7 @@ from dscomb.methods import guarantees
 from dscomb.methods.discrepancy import measure_discrepancy
 from dscomb.methods.enumeration import all_partitions
 from dscomb.methods.graph import plan_graph
-from dscomb.methods.problem import Errors, by_name, choices
+from dscomb.methods.problem import Errors, by_name, check_uniform, choices, for_dataset
 from dscomb.results.dataset import build_dataset
 from dscomb.results.grid import Eps, Grid, Numbers, parse_eta
 
@@ -60,16 +60,6 @@ def plan_fewest_errors(rows: BitRows) -> Lazy[int]:
     runs = rows.runs(min(task_bytes() // _RUN_COPIES, CHUNK_BYTES))
     fewest = reduce_tree(_least, [task(_fewest_errors, rows.reader, run) for run in runs])
     return records("measures", rows, "fewest errors").saved((), fewest)
-
-
-def _own(given: Any, argument: str, dataset: str) -> Any:
-    """An argument is one value for all datasets, or a mapping with one for each."""
-    if not isinstance(given, Mapping):
-        return given
-    values = {str(name): value for name, value in given.items()}
-    if dataset not in values:
-        raise ValueError(f"`{argument}` has nothing for dataset {dataset!r}; add it.")
-    return values[dataset]
 
 
 def _pose(errors: ErrorMatrix, n_test: Any, n_classifiers: Any) -> _Sample:
@@ -223,10 +213,13 @@ def observable_bound(
     >>> result.epsilon.item(), result.n_classifiers.item(), result.counted_by.item()
     (0.03, 2000.0, 'growth bound')
     """
+    check_uniform("A bound", by_name(train_errors, "train_errors"))
     methods = choices(method, "method", LEARNERS)
     samples = {
         name: _pose(
-            matrix, _own(n_test, "n_test", name), _own(n_classifiers, "n_classifiers", name)
+            matrix,
+            for_dataset(n_test, "n_test", name),
+            for_dataset(n_classifiers, "n_classifiers", name),
         )
         for name, matrix in by_name(train_errors, "train_errors").items()
     }

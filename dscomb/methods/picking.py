@@ -8,10 +8,10 @@ from dscomb.data.checkpoint import Records
 from dscomb.data.partitions import Partitions
 from dscomb.data.rows import BitRows, Block, Reader, Span, read_packed
 from dscomb.data.tasks import Lazy, reduce_tree, spans, task
-from dscomb.kernels.bits import count_ones
+from dscomb.kernels.bits import count_common, count_ones
 from dscomb.kernels.dense import shortlist
 from dscomb.kernels.flips import Flips
-from dscomb.kernels.jit import Words
+from dscomb.kernels.jit import Integers, Words
 from dscomb.methods.candidates import prepare
 from dscomb.methods.selection import Candidates, Job, Learner, Picks, best_picks, no_picks, pick
 from dscomb.methods.tiling import choose_tiling, fitting_partitions
@@ -24,6 +24,7 @@ T = TypeVar("T")
 class Tile(NamedTuple):
     picks: Picks
     fewest_errors: int
+    yardstick_errors: Integers | None = None  # in train
 
 
 class Boiler(NamedTuple, Generic[T]):
@@ -39,7 +40,9 @@ def _tile(job: Job, masks: Words, first: int, runs: Iterable[Candidates]) -> Til
         picks = pick(job, candidates, masks, first, picks)
         fewest = min(fewest, candidates.fewest_errors)
         del candidates  # before the next run is read
-    return Tile(picks, fewest)
+    if job.yardstick is None:
+        return Tile(picks, fewest)
+    return Tile(picks, fewest, count_common(masks, job.yardstick))
 
 
 def _prepare(job: Job, reader: Reader, run: Span) -> list[Candidates]:
@@ -75,11 +78,19 @@ def _pick_streaming(
 
 
 def _merge_tiles(*tiles: Tile) -> Tile:
-    return Tile(best_picks(*(t.picks for t in tiles)), min(t.fewest_errors for t in tiles))
+    picks, fewest = best_picks(*(t.picks for t in tiles)), min(t.fewest_errors for t in tiles)
+    return Tile(picks, fewest, tiles[0].yardstick_errors)
 
 
 def _rebuild_tile(plain: tuple[Any, int]) -> Tile:
     return Tile(Picks(*plain[0]), plain[1])
+
+
+def job_for(
+    partitions: Partitions, learner: Learner, seed: int, yardstick: Words | None = None
+) -> Job:
+    (N, L), sizes = partitions.shape, partitions.train_sizes
+    return Job(learner, seed, L, N, min(sizes), len(sizes) > 1, yardstick)
 
 
 class Picker:
@@ -90,9 +101,18 @@ class Picker:
     subject : all that the picks depend on
     """
 
-    def __init__(self, rows: BitRows, partitions: Partitions, learner: Learner, seed: int) -> None:
-        sizes, self._masks = partitions.train_sizes, partitions.bits.reader
-        self._job = Job(learner, seed, rows.n_bits, len(partitions), min(sizes), len(sizes) > 1)
+    def __init__(
+        self,
+        rows: BitRows,
+        partitions: Partitions,
+        learner: Learner,
+        seed: int,
+        yardstick: Words | None = None,
+    ) -> None:
+        self._masks, self._job = (
+            partitions.bits.reader,
+            job_for(partitions, learner, seed, yardstick),
+        )
         self.subject = rows, partitions.bits, learner, seed if learner == "random" else 0
         self.tiling = runs, _, stretch = choose_tiling(rows, partitions.bits)
         self._reader = rows.rereader if len(runs) == 1 else rows.reader  # others may share it

@@ -1,13 +1,15 @@
 """One matrix with one way to split it, from a call's arguments."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dscomb.data.arguments import MAX_PARTITIONS, train_count, whole_number
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.partitions import Partitions, TrainSize
+from dscomb.data.schemes import how_partitioned
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.selection import LEARNERS, Learner
 from dscomb.methods.tiling import partition_cells
@@ -36,6 +38,7 @@ class Problem:
     learner: Learner
     seed: int
     asked_sizes: tuple[int, ...] = ()  # of the train sample and the draws; a draw's side has none
+    asked_split: TrainSize = _DEFAULT_SHARE  # with groups it counts those, and not objects
 
     def cells(self, approach: str) -> float:
         """Roughly how much work an approach is; a core does about 2**40 cells a second."""
@@ -56,14 +59,35 @@ class Problem:
         return [*common, self.learner, *sample]
 
     def with_partitions(self, count: int) -> "Problem":
-        drawn = Partitions.random(self.errors.shape[0], self.train_size, count, seed=self.seed)
+        drawn = as_partitions(count, "partitions", self.errors, self.asked_split, self.seed)
         return replace(self, partitions=drawn)
 
 
-def as_partitions(given: int | Partitions, name: str, L: int, l: int, seed: int) -> Partitions:
+def as_partitions(
+    given: int | Partitions, name: str, errors: ErrorMatrix, train_size: TrainSize, seed: int
+) -> Partitions:
+    """Ready-made partitions as they are, or so many random ones that suit the matrix."""
     if isinstance(given, Partitions):
         return given
-    return Partitions.random(L, l, whole_number(given, name, 1, MAX_PARTITIONS), seed=seed)
+    count = whole_number(given, name, 1, MAX_PARTITIONS)
+    if errors.scheme:
+        return Partitions.from_scheme(errors.scheme, train_size, count, seed=seed)
+    return Partitions.random(errors.shape[0], train_size, count, seed=seed)
+
+
+def check_uniform(who: str, errors: Errors, *lists: int | Partitions) -> None:
+    kinds = [matrix.scheme.kind for matrix in by_name(errors, "errors").values() if matrix.scheme]
+    kinds += [given.kind for given in lists if isinstance(given, Partitions) and given.kind]
+    for kind in kinds:
+        raise ValueError(
+            f"{who} assumes that all partitions are equally likely, and so refuses partitions "
+            f"{how_partitioned(kind)}. Use `estimate` or `report` with them, or leave out the "
+            "groups or classes (errors.with_groups(None) removes those of a matrix)."
+        )
+
+
+def _commonest_size(listed: Partitions) -> int:
+    return max(sorted(listed.train_sizes), key=listed.train_sizes.__getitem__)
 
 
 def _train_size(train_size: TrainSize, L: int, lists: Mapping[str, int | Partitions]) -> int:
@@ -78,7 +102,7 @@ def _train_size(train_size: TrainSize, L: int, lists: Mapping[str, int | Partiti
                 f"`{name}` splits {given.n_objects:,} objects, but the matrix has {L:,}."
             )
         if source is None:
-            size, source = max(sorted(given.train_sizes), key=given.train_sizes.__getitem__), name
+            size, source = _commonest_size(given), name
         elif size not in given.train_sizes:
             raise ValueError(
                 f"`{source}` has {size:,} train objects, but `{name}` has "
@@ -93,6 +117,32 @@ def by_name(errors: Errors, argument: str) -> dict[str, ErrorMatrix]:
     if len(named) < max(1, len(given)):
         raise ValueError(f"`{argument}` must map one name at least, all different, to matrices.")
     return named
+
+
+def for_dataset(given: Any, argument: str, dataset: str) -> Any:
+    """An argument is one value for all datasets, or a mapping with one for each."""
+    if not isinstance(given, Mapping):
+        return given
+    values = {str(name): value for name, value in given.items()}
+    if dataset not in values:
+        raise ValueError(f"`{argument}` has nothing for dataset {dataset!r}; add it.")
+    return values[dataset]
+
+
+@contextmanager
+def naming(dataset: str, datasets: Sized) -> Iterator[None]:
+    """Say which of several datasets an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        if len(datasets) == 1:
+            raise
+        raise ValueError(f"Dataset {dataset!r}: {error}") from None
+
+
+def check_splittable(errors: ErrorMatrix) -> None:
+    if errors.shape[0] < 2:
+        raise ValueError("One object cannot be split; a matrix needs two rows at least.")
 
 
 def pose(
@@ -111,13 +161,12 @@ def pose(
     problems = {}
     for name, matrix in errors.items():
         L = matrix.shape[0]
-        try:
-            if L < 2:
-                raise ValueError("One object cannot be split; a matrix needs two rows at least.")
+        with naming(name, errors):
+            check_splittable(matrix)
             l = _train_size(train_size, L, {"partitions": partitions, "draws": draws})
-            listed = as_partitions(partitions, "partitions", L, l, seed)
-        except ValueError as error:
-            raise ValueError(f"Dataset {name!r}: {error}" if len(errors) > 1 else error) from None
+            split = train_size if matrix.scheme else l
+            listed = as_partitions(partitions, "partitions", matrix, split, seed)
+            l = l if listed is partitions else _commonest_size(listed)
         sizes = (l, *draws.train_sizes) if isinstance(draws, Partitions) else (l,)
-        problems[name] = Problem(matrix, l, listed, learner, seed, sizes)
+        problems[name] = Problem(matrix, l, listed, learner, seed, sizes, split)
     return problems

@@ -11,7 +11,7 @@ from dscomb.data.places import PathLike
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.importance import SAMPLINGS, Sampling, check_importance, solve_by_importance
 from dscomb.methods.precision import check_precision, solve_precisely
-from dscomb.methods.problem import Errors, choices, pose
+from dscomb.methods.problem import Errors, check_uniform, choices, pose
 from dscomb.methods.selection import Learner
 from dscomb.methods.solving import ask, solve
 from dscomb.results.grid import Numbers
@@ -39,7 +39,8 @@ def estimate(
     ----------
     errors : ErrorMatrix, or a mapping from dataset name to ErrorMatrix
     train_size : int, float or Fraction
-        A count of objects, or a share of them, rounded down.
+        A count of objects, or a share of them, rounded down. For a matrix with groups, a count or
+        a share of those.
     partitions : int or Partitions
         How many random partitions to draw, or the ones to use, with their own sizes. The
         intervals take partitions for independent draws, which the folds of a splitter are not.
@@ -82,6 +83,7 @@ def estimate(
     """
     problems = pose(errors, train_size, partitions=partitions, learner=learner, seed=seed)
     if choices([sampling], "sampling", SAMPLINGS) == ["importance"]:
+        check_uniform("Importance sampling", errors)
         check_importance(partitions, precision=precision, checkpoint=checkpoint)
         return resume(partial(solve_by_importance, problems, ask(eps, eta)), None)
     if precision is None:
@@ -113,6 +115,7 @@ def exact(
     >>> exact(errors, eps=0.5).Q.item() == 5 / 6
     True
     """
+    check_uniform("`exact`", errors)
     problems = pose(errors, train_size, learner=learner)
     return resume(partial(solve, problems, ["exact"], ask(eps, eta)), None).dataset
 
@@ -150,6 +153,7 @@ def bound(
     >>> bound(chain, method=["vc", "sc"], eps=0.5).Q.values.round(3).ravel()
     array([0.667, 0.5  ])
     """
+    check_uniform("A bound", errors)
     methods = choices(method, "method", BOUNDS)
     work = partial(solve, pose(errors, train_size), methods, ask(eps, eta, by_layer))
     return resume(work, checkpoint).dataset

@@ -23,7 +23,7 @@ from dscomb.kernels.flips import Flips
 from dscomb.kernels.hashing import stream_key
 from dscomb.kernels.jit import Words
 from dscomb.methods.discrepancy import measure_discrepancy
-from dscomb.methods.problem import Errors, Problem, pose
+from dscomb.methods.problem import Errors, Problem, check_uniform, pose
 from dscomb.results.dataset import build_dataset
 from dscomb.results.grid import Eps, Grid
 from dscomb.results.law import Measures
@@ -129,6 +129,7 @@ def rademacher(
     array([[0.5, 0. ]])
     """
     count = whole_number(partitions, "partitions", 1, MAX_PARTITIONS)
+    check_uniform("`rademacher`", errors)
     problems = pose(errors, 0.5, partitions=count, seed=seed)
     for name, problem in problems.items():
         if (L := problem.errors.shape[0]) > MAX_OBJECTS // 2:

@@ -35,6 +35,7 @@ class Job(NamedTuple):
     n_partitions: int
     train_size: int  # the smallest
     sizes_vary: bool
+    yardstick: Words | None = None  # an error vector to count on every partition as well
 
 
 class Candidates(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
+from dscomb.data.schemes import how_partitioned
 from dscomb.data.tasks import Lazy
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.laws import Laws, Pair
@@ -48,6 +49,8 @@ def label(
         "D": [problem.errors.shape[1] for problem in each],
         "train_size": [problem.train_size for problem in each],
     }
+    if any(kinds := [problem.partitions.kind for problem in each]):
+        by_dataset["partitioned"] = list(map(how_partitioned, kinds))
     by_approach = {
         "approach": approaches,
         "kind": [KINDS[name] for name in approaches],

@@ -23,23 +23,23 @@ TAILS_AND_MEANS = (Statistic.OVERFITTING, "Q", "EOF"), (Statistic.TEST_ERROR, "R
 
 
 @lru_cache(maxsize=2**14)
-def _low(hits: int, n: int, risk: float) -> float:
+def low_limit(hits: float, n: float, risk: float) -> float:
     """Clopper and Pearson's lower limit for a probability."""
     return float(betaincinv(hits, n - hits + 1, risk / 2)) if hits else 0.0
 
 
 @lru_cache(maxsize=2**14)
-def _high(hits: int, n: int, risk: float) -> float:
-    return 1 - _low(n - hits, n, risk)
+def high_limit(hits: float, n: float, risk: float) -> float:
+    return 1 - low_limit(n - hits, n, risk)
 
 
 def width(share: float, n: int, risk: float) -> float:
     """Of the interval for a probability, when about this share of n draws are hits."""
     hits = round(share * n)
-    return _high(hits, n, risk) - _low(hits, n, risk)
+    return high_limit(hits, n, risk) - low_limit(hits, n, risk)
 
 
-_LIMITS: dict[str, Limit] = {"low": _low, "high": _high}
+_LIMITS: dict[str, Limit] = {"low": low_limit, "high": high_limit}
 
 
 @lru_cache(maxsize=2**10)

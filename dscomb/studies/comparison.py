@@ -14,14 +14,22 @@ from dscomb.data.checkpoint import drafts, in_drafts, records, resume
 from dscomb.data.memory import budget
 from dscomb.data.partitions import Partitions, TrainSize
 from dscomb.data.places import PathLike
-from dscomb.data.tasks import Lazy, compute, round_tiles, spans, task
+from dscomb.data.tasks import Lazy, compute, concatenate, round_tiles, spans, task
 from dscomb.kernels.bits import unpack
 from dscomb.kernels.jit import Floats
 from dscomb.methods import guarantees
 from dscomb.methods.laws import Laws
 from dscomb.methods.observable import plan_fewest_errors
 from dscomb.methods.picking import Boiler, Picker, Tile
-from dscomb.methods.problem import KINDS, Errors, Problem, as_partitions, choices, pose
+from dscomb.methods.problem import (
+    KINDS,
+    Errors,
+    Problem,
+    as_partitions,
+    check_uniform,
+    choices,
+    pose,
+)
 from dscomb.methods.selection import Job
 from dscomb.methods.solving import Question, ask, solve
 from dscomb.results.dataset import MEASURES
@@ -116,20 +124,16 @@ def _outcomes(job: Job, tile: Tile) -> Floats:
     return np.array(found)
 
 
-def _join(*batches: Floats) -> Floats:
-    return np.concatenate(batches)
-
-
 def _plan_outcomes(problem: Problem, drawn: Partitions) -> Lazy[Floats]:
     picker, boiler = (
         Picker(problem.errors.bits, drawn, problem.learner, problem.seed),
-        Boiler(_outcomes, _join),
+        Boiler(_outcomes, concatenate),
     )
     subject = *picker.subject, len(drawn)
     tiles, batches = drafts("draws", *subject), spans(len(drawn), picker.tiling.batch)
     plans = [picker.plan(batch, boiler, tiles) for batch in batches]
     plans = in_drafts(plans, "drawn", *subject, picker.tiling.batch)
-    return records("outcomes", *subject).saved((), task(_join, *plans))
+    return records("outcomes", *subject).saved((), task(concatenate, *plans))
 
 
 def _coverage(result: xr.Dataset, name: str) -> xr.DataArray:
@@ -226,12 +230,14 @@ def compare(
     ('dataset', 'approach', 'draw', 'eta')
     """
     approaches = choices(DEFAULT_METHODS if methods is None else methods, "methods", KINDS)
+    check_uniform("`compare`", errors, partitions, draws)
     problems = pose(errors, train_size, partitions=partitions, draws=draws, seed=seed)
     whole_number(len(draws) if isinstance(draws, Partitions) else draws, "draws", 1, MAX_DRAWS)
     drawn = {}
     for name, problem in problems.items():
-        L = problem.errors.shape[0]
-        drawn[problem] = as_partitions(draws, "draws", L, problem.train_size, problem.seed)
+        drawn[problem] = as_partitions(
+            draws, "draws", problem.errors, problem.train_size, problem.seed
+        )
         _check_sides(name, drawn[problem])
     work = partial(_compare, problems, drawn, approaches, ask(eps, eta))
     return resume(work, checkpoint).assign_attrs(seed=str(seed))
