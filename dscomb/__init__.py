@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dscomb.methods.observable import observable_bound
     from dscomb.methods.public import bound, estimate, exact
     from dscomb.methods.rademacher import rademacher
+    from dscomb.readers.logs import read_logs
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
     from dscomb.studies.reports.public import report
@@ -31,6 +32,7 @@ _HOMES = {
     "open_zarr": "data.opening",
     "progress": "data.tasks",
     "rademacher": "methods.rademacher",
+    "read_logs": "readers.logs",
     "read_table": "readers.matrices",
     "report": "studies.reports.public",
     "sc_graph": "methods.graph",
@@ -50,6 +52,7 @@ __all__ = [
     "open_zarr",
     "progress",
     "rademacher",
+    "read_logs",
     "read_table",
     "report",
     "sc_graph",
