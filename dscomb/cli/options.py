@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
-_READING, _SETTING, _RUNNING = map(Group.create_ordered, ["Reading a table", "Setting", "Running"])
+_READING, _SETTING, _RUNNING = map(Group.create_ordered, ["Reading", "Setting", "Running"])
 
 
 def _number(text: str) -> int | float | Fraction:
@@ -35,6 +35,11 @@ def _count_or_store(_: Any, tokens: Sequence[Token]) -> Any:
     return text
 
 
+def _count_or_file(_: Any, tokens: Sequence[Token]) -> Any:
+    text = tokens[0].value
+    return int(text) if text.isdecimal() else text
+
+
 Several = Parameter(consume_multiple=True, negative=())
 Count = Parameter(converter=_one_number)  # takes 1e50 too
 Eta = Annotated[
@@ -47,7 +52,9 @@ Eta = Annotated[
 Inputs = Annotated[
     str,
     Parameter(
-        help="Paths or s3:// URLs of wide CSV or Parquet tables (a row an object), or Zarr stores."
+        help="Wide or long tables (CSV, TSV, xlsx, Parquet, JSONL or npy, compressed too), folders "
+        "with a table for each model, logs of evaluation tools, or Zarr stores. Tables and stores "
+        "may be s3:// URLs."
     ),
 ]
 Learner = Annotated[
@@ -85,12 +92,60 @@ class Reading:
         Build these classifiers from the table's features.
     header
         Whether the first row holds names. Needed only when that cannot be told.
+    sheet
+        The sheet of a workbook in which several are filled.
+    item
+        The column of item ids, if its name does not tell.
+    model
+        A long table's column of models, if its name does not tell.
+    score
+        A long table's column of outcomes, or of predictions with --label.
+    transpose
+        Each row is a model, and each column an item.
+    totals
+        What to do with last rows, or with columns, that are named like Total or Mean.
+    metric
+        The metric to take, where a log or a long table has several.
+    filter
+        Likewise the filter, such as strict-match.
+    tasks
+        The tasks or benchmarks to take. By default all are pooled.
+    items
+        For logs that list only the solved items: a file of all the ids, or their number.
+    missing
+        Count a missing cell as wrong, or drop its item. By default it is refused.
+    repeated
+        For a cell with several values. Keep gives each a row, and groups the rows by item.
+    threshold
+        A cell at or above it counts as 1. By default only 0 and 1 are accepted.
+    groups
+        A column of groups, which partitions keep on one side.
+    group_before
+        Group the items by the part of their id before this text.
+    stratify
+        A column of classes, which partitions split in proportion. It may be the label.
     """
 
     values: Literal["errors", "correct"] | None = None
     label: str | None = None
     family: Literal["stumps"] | None = None
     header: bool | None = None
+    sheet: str | None = None
+    item: str | None = None
+    model: str | None = None
+    score: str | None = None
+    transpose: Annotated[bool, Parameter(negative=())] = False
+    totals: Literal["drop", "keep"] | None = None
+    metric: str | None = None
+    filter: str | None = None
+    tasks: Annotated[list[str] | None, Several] = None
+    items: Annotated[int | str | None, Parameter(converter=_count_or_file)] = None
+    missing: Literal["wrong", "drop"] | None = None
+    repeated: Literal["first", "last", "mean", "keep"] | None = None
+    threshold: Annotated[float | None, Parameter(converter=_one_number)] = None
+    groups: str | None = None
+    group_before: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    stratify: str | None = None
 
 
 @Parameter(name="*", group=_SETTING)

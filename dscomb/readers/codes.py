@@ -20,21 +20,37 @@ class Coded:
     cells: list[Any]  # some may be unused
     codes: NDArray[np.integer]
 
+    def __getitem__(self, where: Any) -> "Coded":
+        return Coded(self.cells, self.codes[where])
+
     def is_blank(self) -> NDArray[np.bool_]:
-        blank = np.array([not str(cell).strip() for cell in self.cells], bool)
+        blank = np.array([isinstance(cell, str) and not cell.strip() for cell in self.cells], bool)
         return blank[self.codes] if blank.any() else np.zeros(self.codes.shape, bool)
 
 
 def encode_column(chunks: Sequence[Any]) -> Coded:
     """The cells of Arrow arrays of one type, end to end."""
-    column = pa.chunked_array(chunks)
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    array = column.combine_chunks()
-    cells, codes = array.dictionary.to_pylist(), array.indices
+    array = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+    spellings, codes = array.dictionary, array.indices
+    if pa.types.is_float32(spellings.type):  # its 0.7 would be below a threshold of 0.7
+        spellings = spellings.cast(pa.string()).cast(pa.float64())
+    cells = spellings.to_pylist()
     if codes.null_count:
-        cells, codes = [*cells, None], codes.cast(pa.int32()).fill_null(len(cells))
+        cells, codes = [*cells, None], codes.fill_null(len(cells))
     return Coded(cells, codes.to_numpy())
+
+
+def end_to_end(batch: Any, columns: Sequence[int]) -> Any:
+    """Some columns of a batch, which have one type, as one plain Arrow array."""
+    if isinstance(batch, np.ndarray):
+        cells = batch.T[columns].ravel()
+        array = pa.array(cells.astype(cells.dtype.newbyteorder("="), copy=False))
+    else:
+        arrays = batch.select(columns).columns
+        if pa.types.is_dictionary(arrays[0].type):  # together they may outgrow their type of index
+            arrays = [array.dictionary_decode() for array in arrays]
+        array = pa.concat_arrays(arrays)
+    return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
 
 
 def _encode_range(array: Any) -> Coded | None:
@@ -60,13 +76,12 @@ def _encode_range(array: Any) -> Coded | None:
     return Coded(list(map(spell, span)), numbers - span.start)
 
 
-def encode_block(columns: Sequence[Any]) -> Coded:
-    """Arrow arrays of one type and length, coded all at once."""
-    if pa.types.is_dictionary(columns[0].type):  # together they may outgrow their type of index
-        columns = [column.dictionary_decode() for column in columns]
-    array = pa.concat_arrays(columns)
+def encode_block(batch: Any, columns: Sequence[int]) -> Coded:
+    """Columns of one type, coded all at once."""
+    array = end_to_end(batch, columns)
     coded = _encode_range(array) or encode_column([array])
-    return Coded(coded.cells, coded.codes.reshape(len(columns), -1))
+    codes = coded.codes.astype(_code_type(len(coded.cells)), copy=False)
+    return Coded(coded.cells, codes.reshape(len(columns), -1))
 
 
 def _code_type(n_spellings: int) -> np.dtype[Any]:
@@ -74,7 +89,7 @@ def _code_type(n_spellings: int) -> np.dtype[Any]:
 
 
 def stack(blocks: Sequence[Coded]) -> Coded:
-    """Blocks of the same rows of a table, as one."""
+    """Blocks of the same rows of a table, or pieces of a column, as one."""
     cells = [cell for block in blocks for cell in block.cells]
     firsts = itertools.accumulate((len(block.cells) for block in blocks), initial=0)
     codes = [

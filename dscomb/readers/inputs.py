@@ -1,18 +1,24 @@
 """The inputs of the command line: tables, stores, families on a table, and the built-in example."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
-from dscomb.readers.matrices import opened, read_frame, read_table
-from dscomb.readers.rules import Polarity
+from dscomb.readers.features import read_stumps
+from dscomb.readers.files import naming
+from dscomb.readers.matrices import read_tables, tables_in
+from dscomb.readers.request import ASK_POLARITY, Request
+from dscomb.readers.rules import Polarity, Rules, option
 
 Kind = TypeVar("Kind", ErrorMatrix, Partitions)
+Options = dict[str, Any]  # those that are given
+
+_RULES = list(vars(Rules()))
 
 
 def example() -> dict[str, ErrorMatrix]:
@@ -36,32 +42,75 @@ def load_partitions(given: int | str) -> int | Partitions:
     return _open_store(given, Partitions) if isinstance(given, str) else given
 
 
-def _load(
-    path: str, values: Polarity | None, label: str | None, family: str | None, header: bool | None
-) -> ErrorMatrix:
-    is_store = as_place(path).is_folder()
-    if family is None:
-        if is_store:
-            return _open_store(path, ErrorMatrix)
-        return read_table(path, values, label, header=header)
-    if label is None or values is not None or is_store:
+def _is_store(path: str) -> bool:
+    """A folder that holds no table is taken for one too, so that the message says what it lacks."""
+    place = as_place(path)
+    return place.is_folder() and ((place / "zarr.json").exists() or not tables_in(path))
+
+
+def _refuse(options: Options, to: str) -> None:
+    for name, value in options.items():
+        raise ValueError(f"{option(name, value)} does not apply to {to}.")
+
+
+def _only(options: Options, names: Collection[str]) -> Options:
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _without(options: Options, names: Collection[str]) -> Options:
+    return {name: value for name, value in options.items() if name not in names}
+
+
+def _load_stores(paths: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
+    rules = Rules(**_only(options, ["group_before"]))
+    stores = {path: _open_store(path, ErrorMatrix) for path in paths}
+    for path, errors in stores.items():
+        _refuse(_only(options, ["groups", "stratify"]), f"the store {path}, which has no columns")
+        with naming(path):
+            stores[path] = rules.with_scheme(errors, options.__getitem__)
+    return stores
+
+
+def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
+    rest = _without(options, [*_RULES, "family"])
+    if "family" in options and ("label" not in options or "values" in options):
         raise ValueError("--family needs a table of features and --label COLUMN, and no --values.")
-    with opened(path) as (file, name):
-        return stumps(*read_frame(file, label, header), name=name)
+    if not _only(options, ["values", "label"]):
+        for folder in [path for path in paths if as_place(path).is_folder()][:1]:
+            raise ValueError(f"{folder} is not a dscomb store, but holds tables. {ASK_POLARITY}")
+    request = Request(**rest, rules=Rules(**_only(options, _RULES)))
+    if "family" in options:
+        return {path: read_stumps(path, request) for path in paths}
+    return read_tables(paths, request)
+
+
+def _load(sources: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
+    """Each kind of input gets the options that it takes. One that none takes is refused."""
+    stores = list(filter(_is_store, sources))
+    tables = [path for path in sources if path not in stores]
+    matrices = _load_stores(stores, options)
+    if tables:
+        return matrices | _load_tables(tables, options)
+    _refuse(_without(options, ["group_before"]), "a store")
+    return matrices
 
 
 def load_inputs(
     sources: Sequence[str],
-    values: Polarity | None,
-    label: str | None,
-    family: str | None,
-    header: bool | None,
+    values: Polarity | None = None,
+    label: str | None = None,
+    family: str | None = None,
+    header: bool | None = None,
+    **options: Any,
 ) -> dict[str, ErrorMatrix]:
     """Each input by its name, or by its path where two names are equal."""
     for place, count in Counter(map(as_place, sources)).most_common(1):
         if count > 1:
             raise ValueError(f"The input {place} is given {count} times.")
-    matrices = {path: _load(path, values, label, family, header) for path in sources}
+    options |= {"values": values, "label": label, "family": family, "header": header}
+    options["transpose"] = options.get("transpose") or None
+    loaded = _load(sources, {name: value for name, value in options.items() if value is not None})
+    matrices = {path: loaded[path] for path in sources if path in loaded}
     names = [matrix.name or Path(path).stem for path, matrix in matrices.items()]
     return {
         name if names.count(name) == 1 else path: matrix

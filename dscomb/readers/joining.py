@@ -1,6 +1,6 @@
 """Outcomes that come one by one, joined on their item into a matrix."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +17,11 @@ from dscomb.readers.rules import Polarity, Rules, counted, option
 
 _BYTES_A_CELL = 4  # its marks, and their temporaries
 
+ASK_REPEATS = (
+    f"Give {option('repeated', 'first')}, 'last', 'mean', or 'keep' for a row for each repeat."
+)
+NO_REPEATS = "No cell is repeated."
+
 
 class Records(NamedTuple):
     """One entry for each outcome of a model on an item."""
@@ -24,7 +29,7 @@ class Records(NamedTuple):
     items: pd.Categorical  # its categories are all the items, including those with no record
     models: pd.Categorical  # likewise
     values: Floats  # NaN for a missing outcome
-    id_name: str
+    id_name: Hashable
     columns: Mapping[str, Any]  # further values for each record, such as its item's group
 
 
@@ -69,8 +74,7 @@ def _without_repeats(records: Records, cells: _Cells, rules: Rules) -> tuple[_Ce
         raise ValueError(
             f"The cell of item {show(records.items[first])} and model "
             f"{show(records.models[first])} is repeated: it has {counts[codes[first]]} values "
-            f"({repeated} in all). Give {option('repeated', 'first')}, 'last', 'mean', or "
-            "'keep' for a row for each repeat."
+            f"({repeated} in all). {ASK_REPEATS}"
         )
     if rules.repeated == "keep":
         return _in_own_rows(records, cells), f"Kept the values of {repeated} in rows of their own."
@@ -89,7 +93,7 @@ def _cells(records: Records, rules: Rules) -> tuple[_Cells, list[str]]:
     is_filled = np.zeros(n_items * len(records.models.categories), bool)
     is_filled[places] = True
     if np.count_nonzero(is_filled) == len(places):
-        return cells, ["No cell is repeated."] if rules.repeated else []
+        return cells, [NO_REPEATS] if rules.repeated else []
     cells, note = _without_repeats(records, cells, rules)
     return cells, [note]
 
@@ -115,7 +119,7 @@ def _column(records: Records, items: Integers, name: str) -> Any:
     return item_values(records.items, records.columns[name], name)[items]
 
 
-def join_records(records: Records, values: Polarity, rules: Rules, name: str) -> ErrorMatrix:
+def join_records(records: Records, values: Polarity, rules: Rules, name: str | None) -> ErrorMatrix:
     """Join on the item, in the order of the categories, and apply the rules or refuse."""
     if not len(records.values):
         raise ValueError("There is no outcome of any model on any item.")

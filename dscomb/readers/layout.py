@@ -4,9 +4,11 @@ import csv
 import itertools
 import statistics
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, NoReturn, TextIO
 
-from dscomb.readers.values import cell_value, fold, is_id_name
+from dscomb.readers.names import is_id_name, listed
+from dscomb.readers.request import Request
+from dscomb.readers.values import cell_value, fold, is_missing
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier one, since commas may be decimal
 _PEEK_ROWS = 50
@@ -78,7 +80,27 @@ def _split(text: Text) -> tuple[str, list[Row]]:
 
 
 def _values(row: Row) -> list[object]:
-    return [cell_value(cell, "," in cell) for cell in row.cells[: row.extent]]
+    values = (cell_value(cell, "," in cell) for cell in row.cells[: row.extent])
+    return [None if is_missing(value) else value for value in values]
+
+
+def _ask_header(row: Row) -> NoReturn:
+    raise ValueError(
+        f"The first row, {listed(row.cells)}, may be the numbers of the columns or a row of data. "
+        "Say which with header=True or header=False (--header, --no-header)."
+    )
+
+
+def _is_header_of_scores(row: Row) -> bool:
+    """Any number may be a score, so a row of numbers is a header only if it names the ids."""
+    first, *others = _values(row)
+    names_ids = first is not None and is_id_name(row.cells[0])
+    names_ids |= first is None and others == list(range(len(others)))  # as pandas saves an array
+    if any(isinstance(value, str) for value in others or [first]) or names_ids:
+        return True
+    if not all(value in (0, 1, None) for value in others) or _is_header(row):
+        _ask_header(row)
+    return False
 
 
 def _is_header(row: Row) -> bool:
@@ -92,28 +114,29 @@ def _is_header(row: Row) -> bool:
     if is_numbered and (len(outcomes) > 2 or is_id_name(row.cells[0])):
         return True
     if outcomes in ([0], [0, 1]) and row.cells[row.extent - 1].strip().isdigit():
-        raise ValueError(
-            f"The first row, {row.cells}, may be the numbers of the columns or a row of data. Say "
-            "which with header=True or header=False (--header, --no-header)."
-        )
+        _ask_header(row)
     return len(names) >= min(2, len(outcomes))
 
 
-def find_layout(text: Text, label: str | None, header: bool | None) -> Layout:
-    separator, rows = _split(text)
+def find_layout(text: Text, request: Request, separator: str | None = None) -> Layout:
+    separator, rows = (separator, _peek(text, separator)) if separator else _split(text)
+    named, header = set(map(fold, request.columns)) - {""}, request.header
+    has_scores = request.rules.threshold is not None
     if not rows:
         raise ValueError("The file is empty, or holds no table.")
     extent = _commonest([row.extent for row in rows])
 
     def is_title(row: Row) -> bool:
-        if label is not None and fold(label) in map(fold, row.cells) and row.extent > 1:
+        if row.extent >= extent or (row.extent > 1 and named & set(map(fold, row.cells))):
             return False
-        return row.extent < extent and not any(value in (0, 1) for value in _values(row))
+        if has_scores and any(isinstance(value, float) for value in _values(row)):
+            return False
+        return not any(value in (0, 1) for value in _values(row))
 
     titles = list(itertools.takewhile(is_title, rows))
     first = rows[len(titles)]
     if header is None:
-        header = label is not None or _is_header(first)
+        header = bool(named) or (_is_header_of_scores if has_scores else _is_header)(first)
     if not header and titles and titles[-1].extent > 1:
         raise ValueError(
             f"The header has {titles[-1].extent} names, but the rows below it have {extent} cells."

@@ -89,6 +89,4 @@ class Referee:
                 f"were not run on these items, or give {option('missing', 'wrong')}."
             )
         errors = (errors if kept.all() else errors.take(kept)).with_notes(*self._notes(gaps.sum()))
-        if self._rules.repeated == "keep" and errors.objects.has_duplicates:
-            errors = errors.with_groups(errors.objects)
         return self._rules.with_scheme(errors, lambda name: column(name)[kept])

@@ -1,138 +1,137 @@
-"""A wide table, one row an object, as an error matrix."""
+"""Tables of any layout, and folders of them, as error matrices."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import os
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from dscomb.data.cells import (
-    Cells,
-    Grid,
-    as_labels,
-    binary_rule,
-    class_rule,
-    describe_cell,
-    foreign_to,
-    show,
-)
-from dscomb.data.matrix import ErrorMatrix, check_shape
+from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike, as_place
-from dscomb.data.slabs import gather
-from dscomb.readers.codes import Coded
-from dscomb.readers.roles import Roles, find_roles, interpret, may_have_role
-from dscomb.readers.rules import Polarity
-from dscomb.readers.tables import Table, scanned
-from dscomb.readers.values import cell_value, fold
-
-_COMPRESSED = {".gz", ".bz2", ".zst", ".lz4"}
-
-
-@contextmanager
-def opened(source: PathLike) -> Iterator[tuple[Path, str]]:
-    """Yield the file's path and its dataset's name, and name the file in any error."""
-    place = as_place(source)
-    if not place.exists():
-        raise FileNotFoundError(f"There is no file at {source}.")
-    with place.as_file() as path:
-        try:
-            yield path, (path.with_suffix("") if path.suffix in _COMPRESSED else path).stem
-        except (ValueError, OSError, pa.ArrowException) as error:
-            raise ValueError(f"{source}: {error}") from None
+from dscomb.readers.batches import Source
+from dscomb.readers.fields import is_long, is_one_model
+from dscomb.readers.files import is_hidden, is_table_name, naming, opened
+from dscomb.readers.long import Part, join_parts, read_part
+from dscomb.readers.names import listed
+from dscomb.readers.request import Request, Totals
+from dscomb.readers.rules import Missing, Polarity, Repeated, Rules
+from dscomb.readers.sources import frame_source, open_source
+from dscomb.readers.wide import read_wide
 
 
-def read_frame(path: Path, label: str, header: bool | None) -> tuple[pd.DataFrame, Cells]:
-    """The features of a table, all in memory, and its labels."""
-    with scanned(path, label, header, lambda _: True) as table:
-        roles = find_roles(table, label, features=True)
-        columns = [interpret(table.held[i], table.decimal_comma) for i in roles.columns]
-    return pd.DataFrame(np.stack(columns).T, roles.objects, roles.names, copy=False), roles.labels
+def _read_source(source: Source, request: Request, name: str | None) -> ErrorMatrix:
+    if not source.names:
+        raise ValueError("The table is empty: it has no columns of plain values.")
+    if is_long(source, request):
+        return join_parts([read_part(source, request, name, one_of_many=False)], request, name)
+    return read_wide(source, request, name)
 
 
-def _case_folding(labels: Cells) -> Callable[[Any], Any]:
-    """Fold letter case, unless it tells two classes apart."""
-    classes = {label for label in labels.tolist() if isinstance(label, str)}
-    ignores_case = len(set(map(fold, classes))) == len(classes) > 0
-    return lambda value: fold(value) if ignores_case and isinstance(value, str) else value
+def tables_in(folder: PathLike) -> list[str]:
+    return [n for n in as_place(folder).names() if is_table_name(n) and not is_hidden(n)]
 
 
-class _Marking:
-    """Compares cells with the right answers: the labels, or the one digit that means correct."""
-
-    def __init__(self, table: Table, roles: Roles, values: Polarity | None) -> None:
-        self._table, self._roles = table, roles
-        self._fold = _case_folding(roles.labels)
-        if values is None:
-            labels = as_labels(roles.labels, Grid(None, roles.objects, roles.names), "p")
-            answers, distinct = pd.factorize(labels)
-            classes = list(map(self._fold, distinct.tolist()))
-            self._rule, self._is_bad = class_rule(classes[0]), foreign_to(classes)
-        else:
-            classes = [0, 1]
-            answers = np.full(len(roles.objects), int(values == "correct"))
-            self._rule = binary_rule(int(values == "errors"))
-            self._is_bad = lambda value: value not in classes
-        self._numbers = {value: number for number, value in enumerate(classes)}
-        self._answers = answers.astype(np.min_scalar_type(len(classes)))
-        self.holds_a_class = np.zeros(len(roles.columns), bool)
-
-    def errors(self, block: Coded, top: int) -> NDArray[np.bool_]:
-        """The errors of a block whose first row is `top`, with a row for each classifier."""
-        values = [self._fold(cell_value(cell, self._table.decimal_comma)) for cell in block.cells]
-        is_bad = np.array([pd.isna(value) or self._is_bad(value) for value in values])
-        if is_bad.any() and (bad := is_bad[block.codes]).any():
-            row = int(bad.any(axis=0).argmax())
-            column = int(bad[:, row].argmax())
-            place = self._roles.objects[top + row], self._roles.names[column]
-            cell = describe_cell(values[block.codes[column, row]], *place)
-            raise ValueError(f"{cell}, but {self._rule}.")
-        no_class = len(self._numbers)
-        numbers = [self._numbers.get(value, no_class) for value in values]
-        given = np.array(numbers, self._answers.dtype).take(block.codes)
-        self.holds_a_class |= given.min(axis=1, initial=no_class) < no_class
-        errors: NDArray[np.bool_] = given != self._answers[top : top + given.shape[1]]
-        return errors
+def _read_folder(folder: PathLike, request: Request) -> ErrorMatrix:
+    place, names, parts = as_place(folder), tables_in(folder), []
+    with naming(folder):
+        request.refuse("transpose", to="a folder of tables")
+        if not names:
+            raise ValueError("No file in this folder is a .csv, .tsv, .xlsx, .parquet or .jsonl.")
+    for name in names:
+        with opened(str(place / name)) as file, open_source(file, request) as source:
+            parts.append(read_part(source, request, file.stem, one_of_many=True))
+    others = sorted({name for name in place.names() if not is_hidden(name)} - set(names))
+    with naming(folder):
+        errors = join_parts(parts, request, Path(os.path.normpath(str(place))).name)
+    return errors.with_notes(f"Skipped the files {listed(others)}.") if others else errors
 
 
-def _to_matrix(table: Table, roles: Roles, values: Polarity | None, name: str) -> ErrorMatrix:
-    check_shape(len(roles.objects), len(roles.columns))
-    marking = _Marking(table, roles, values)
-    slabs = map(marking.errors, table.blocks(roles.columns), table.edges)
-    bits = gather(slabs, table.edges, len(roles.columns))
-    for column in roles.names[~marking.holds_a_class][:1]:
-        raise ValueError(
-            f"Column {show(column)} holds none of the true classes, so it is hardly a classifier's "
-            "predictions. Remove it, or spell its classes as the labels are spelled."
-        )
-    return ErrorMatrix(bits, name, roles.objects, roles.names)
+def _join_files(parts: dict[str, Part], request: Request) -> dict[str, ErrorMatrix]:
+    """Under the first path. Where two files have one name, their paths name the models."""
+    stems = Counter(part.name for part in parts.values())
+    named = [part if stems[part.name] == 1 else part.of_model(path) for path, part in parts.items()]
+    folder = os.path.commonpath([Path(os.path.normpath(str(as_place(p)))) for p in parts])
+    with naming(listed(parts)):
+        name = named[0].name if len(named) == 1 else Path(folder).name
+        return {next(iter(parts)): join_parts(named, request, name)}
+
+
+def read_tables(paths: Sequence[str], request: Request) -> dict[str, ErrorMatrix]:
+    """By their paths. Of several files, those that hold one model each become one matrix."""
+    matrices, parts = {}, {}
+    for path in paths:
+        if as_place(path).is_folder():
+            matrices[path] = _read_folder(path, request)
+            continue
+        with opened(path) as file, open_source(file, request) as source:
+            if len(paths) > 1 and is_one_model(source, request):
+                parts[path] = read_part(source, request, file.stem, one_of_many=True)
+            else:
+                matrices[path] = _read_source(source, request, file.stem)
+    return matrices | (_join_files(parts, request) if parts else {})
 
 
 def read_table(
-    path: PathLike,
+    path: PathLike | pd.DataFrame,
     values: Polarity | None = None,
     label: str | None = None,
     *,
     header: bool | None = None,
+    sheet: str | None = None,
+    item: str | None = None,
+    model: str | None = None,
+    score: str | None = None,
+    transpose: bool = False,
+    totals: Totals | None = None,
+    metric: str | None = None,
+    filter: str | None = None,
+    tasks: Sequence[str] | None = None,
+    missing: Missing | None = None,
+    repeated: Repeated | None = None,
+    threshold: float | None = None,
+    groups: str | None = None,
+    group_before: str | None = None,
+    stratify: str | None = None,
 ) -> ErrorMatrix:
-    """Read a wide CSV or Parquet table: a row for each object, a column for each classifier.
+    """Read a wide or a long table, or a folder with a table for each model.
 
-    The separator, the encoding, a title, empty rows and a column of ids are found by themselves.
+    The layout, the separator, the encoding, a title, empty rows and a column of ids are found by
+    themselves. The result's `notes` say what was found, and how many cells each rule touched.
 
     Parameters
     ----------
-    path : path or str
-        A local file, or an ``s3://`` URL, which is downloaded to a temporary file.
+    path : path, str or DataFrame
+        CSV, TSV, xlsx, Parquet, JSONL or npy, compressed or not, on a disk or at an ``s3://`` URL.
     values : {"errors", "correct"}, optional
         What a 1 means in a table of 0/1 cells. It is never guessed.
     label : str, optional
-        Instead of `values`: the column of true classes. The other columns hold predictions.
+        Instead of `values`: the column of true classes. The cells are then predictions.
     header : bool, optional
         Whether the first row holds names. Needed only when that cannot be told.
+    sheet : str, optional
+        The sheet of a workbook in which several are filled.
+    item, model, score : str, optional
+        The columns of a long table, where their names do not tell. `score` holds the predictions
+        if there is a `label`, and `item` may name the ids of a wide table too.
+    transpose : bool
+        Each row is a model, and each column an item.
+    totals : {"drop", "keep"}, optional
+        What to do with last rows, or with columns, that are named like "Total" or "Mean".
+    metric, filter : str, optional
+        The rows to take, where a long table's column of that name holds several.
+    tasks : sequence of str, optional
+        The benchmarks to take from a long table. By default all are pooled.
+    missing : {"wrong", "drop"}, optional
+        Count a missing cell as an error, or leave its item out. By default it is refused.
+    repeated : {"first", "last", "mean", "keep"}, optional
+        For a cell with several values. "keep" gives each a row, and groups the rows by item.
+    threshold : float, optional
+        A cell at or above it counts as 1. By default only 0 and 1 are accepted.
+    groups, stratify : str, optional
+        A column of groups that partitions keep together, or of classes that they split evenly.
+    group_before : str, optional
+        Group the items by the part of their id before this text.
 
     Examples
     --------
@@ -143,12 +142,32 @@ def read_table(
     ...     read_table(path, values="correct")
     <ErrorMatrix 'scores': 3 objects x 2 classifiers>
     """
-    with opened(path) as (file, name):
-        if values not in ("errors", "correct", None) or (values is None) == (label is None):
-            raise ValueError(
-                "Say what the cells hold, in one way: values='correct' (--values correct) if 1 is "
-                "a right answer, values='errors' (--values errors) if 1 is a mistake, or "
-                "label='COLUMN' (--label COLUMN) if they are predictions."
-            )
-        with scanned(file, label, header, partial(may_have_role, label)) as table:
-            return _to_matrix(table, find_roles(table, label), values, name)
+    rules = Rules(
+        missing=missing,
+        repeated=repeated,
+        threshold=threshold,
+        groups=groups,
+        group_before=group_before,
+        stratify=stratify,
+    )
+    request = Request(
+        values=values,
+        label=label,
+        header=header,
+        sheet=sheet,
+        item=item,
+        model=model,
+        score=score,
+        transpose=transpose,
+        totals=totals,
+        metric=metric,
+        filter=filter,
+        tasks=tasks,
+        rules=rules,
+    )
+    if isinstance(path, pd.DataFrame):
+        request.refuse("header", "sheet", to="a DataFrame")
+        return _read_source(frame_source(path), request, None)
+    as_place(path)  # which refuses anything but a path
+    [errors] = read_tables([os.fspath(path)], request).values()
+    return errors

@@ -1,108 +1,186 @@
-"""Which columns of a table hold ids, notes, labels and data."""
+"""Which columns of a wide table hold ids, notes, labels, groups and data."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dscomb.data.cells import Cells, show
-from dscomb.readers.codes import Coded
+from dscomb.readers import names as named
+from dscomb.readers.batches import Source
+from dscomb.readers.columns import as_ids, check_filled, interpret, scheme_labels, tidy
+from dscomb.readers.request import Request
+from dscomb.readers.rules import option
 from dscomb.readers.tables import Table
-from dscomb.readers.values import cell_value, fold, is_id_name, is_notes_name
+from dscomb.readers.values import is_missing
+
+ASK_LAYOUT = (
+    "If each row is a model, give transpose=True (--transpose). If each row is one model on one "
+    "item, name the columns with item=, model= and score= (--item, --model, --score)."
+)
 
 
 class Roles(NamedTuple):
-    objects: pd.Index
+    objects: pd.Index  # the labels of the rows, which may repeat
     labels: Cells  # just 0 and 1, without a label column
     columns: list[int]  # the positions of the data
     names: pd.Index
+    scheme: Any  # the group or the class of each row, or None
+    notes: list[str]
 
 
-def may_have_role(label: str | None, name: str) -> bool:
-    """Whether the cells of a column so named are needed to tell if it is data."""
-    is_label = label is not None and fold(name) == fold(label)
-    return is_label or is_id_name(name) or is_notes_name(name)
+def columns_to_hold(source: Source, request: Request) -> set[int]:
+    """Those whose cells are needed to tell if they are data."""
+    names = dict(enumerate(source.names))
+    return {
+        *range(min(source.first_filled + 1, len(names))),
+        *source.indexes,
+        *(named.position(names, name) for name in request.columns),
+        *(i for i, name in names.items() if named.may_have_role(name)),
+    }
 
 
-def interpret(column: Coded, decimal_comma: bool) -> Cells:
-    values = [cell_value(cell, decimal_comma) for cell in column.cells]
-    used = values if len(values) <= 2 else [values[code] for code in pd.unique(column.codes)]
-    if all(value in (0, 1) for value in used):
-        return np.array([value == 1 for value in values], np.uint8).take(column.codes)
-    is_plain = all(isinstance(v, int | float) and abs(v) < 2**53 for v in values)
-    return np.array(values, None if is_plain else object).take(column.codes)
-
-
-def _label_position(names: dict[int, str | None], label: str) -> int:
-    for same in (str, fold):
-        found = [i for i, name in names.items() if same(name or "") == same(label)]
-        if len(found) == 1:
-            return found[0]
-    listed = ", ".join(map(show, list(names.values())[:10]))
-    raise ValueError(
-        f"{len(found) or 'No'} columns are named {label!r}, and one must be. The table has "
-        f"{listed}{', ...' if len(names) > 10 else ''}."
-    )
-
-
-def _holds_ids(cells: Cells, is_data: Callable[[Any], bool]) -> bool:
-    """Whether a first column of any name is all different texts or whole numbers, unlike data."""
-    values = cells.tolist()
-    n_strangers = sum(not is_data(value) for value in values)
-    if all(isinstance(value, str) for value in values):
-        return n_strangers == len(set(values)) == len(values)
+def _holds_ids(values: list[Any], is_data: Callable[[Any], bool]) -> bool:
+    """Whether a first column of any name is texts, or all different whole numbers, unlike data."""
+    distinct = set(values)
+    n_strangers = sum(not is_data(value) and not is_missing(value) for value in distinct)
+    if all(isinstance(value, str) for value in distinct):
+        return n_strangers == len(distinct) >= min(3, len(values))
     is_whole = all(
-        isinstance(v, str) or (isinstance(v, int | float) and v % 1 == 0) for v in values
+        isinstance(v, str) or (isinstance(v, int | float) and v % 1 == 0) for v in distinct
     )
-    return is_whole and len(set(values)) == len(values) and n_strangers >= max(2, len(values) / 2)
+    return is_whole and len(distinct) == len(values) and n_strangers >= max(2, len(values) / 2)
 
 
-def _ids(name: str | None, column: Coded, cells: Cells) -> pd.Index:
-    spelled = np.array(column.cells, object)[column.codes]
-    ids = pd.Index(cells if cells.dtype.kind in "iu" else spelled, name=name or "(unnamed)")
-    if ids.has_duplicates and not pd.Index(spelled).has_duplicates:
-        ids = pd.Index(spelled, name=ids.name)  # such as 7 and 007
-    for repeated in ids[ids.duplicated()][:1]:
-        raise ValueError(
-            f"The id {show(repeated)} is repeated in column {show(ids.name)}. A wide table has one "
-            "row for each object: drop the repeats, or give them ids of their own."
-        )
-    return ids
+class _Casting:
+    """Gives out the roles, and keeps in `free` the held columns that have none yet."""
 
+    def __init__(self, table: Table, request: Request, features: bool) -> None:
+        self._table, self._request, self._features = table, request, features
+        self._names, self._cells = table.names, cache(self._interpret)
+        self.free = [i for i in table.held if i in table.names]
+        label = self.take(request.label)
+        self.labels = np.array([0, 1]) if label is None else self._cells(label)
+        self._classes = set(self.labels.tolist())
 
-def find_roles(table: Table, label: str | None, *, features: bool = False) -> Roles:
-    names, held = table.names, table.held
-    cells = {i: interpret(column, table.decimal_comma) for i, column in held.items()}
-    labels = np.array([0, 1]) if label is None else cells.pop(_label_position(names, label))
-    classes = set(labels.tolist())
+    def _interpret(self, i: int) -> Cells:
+        return interpret(self._table.held[i], self._table.decimal_comma)
 
-    def is_data(value: Any) -> bool:
-        return not isinstance(value, str) if features else value in classes
+    def take(self, name: str | None) -> int | None:
+        found = None if name is None else named.position(self._names, name)
+        self.free = [i for i in self.free if i != found]
+        return found
 
-    def is_id(i: int) -> bool:
-        name = names[i]
-        if name is None or not is_id_name(name):
-            return i == next(iter(names)) and _holds_ids(cells[i], is_data)
+    def _is_data(self, value: Any) -> bool:
+        return not isinstance(value, str) if self._features else value in self._classes
+
+    def _has_data(self, i: int) -> bool:
+        return any(value is not None and self._is_data(value) for value in self._cells(i).tolist())
+
+    def _is_distinct(self, i: int) -> bool:
+        return len(pd.unique(self._table.held[i].codes)) == self._table.edges[-1]
+
+    def _is_id(self, i: int) -> bool:
+        if i in self._table.indexes:
+            return True
+        if not named.is_id_name(self._names[i]):
+            is_first = i == next(iter(self._names))
+            return is_first and _holds_ids(self._cells(i).tolist(), self._is_data)
         # A classifier or a feature may bear such a name too.
-        values = cells[i].tolist()
-        return not all(map(is_data, values)) or len(set(values)) == len(values)
+        if self._request.rules.threshold is not None and self._cells(i).dtype.kind == "f":
+            return bool((self._cells(i) % 1 == 0).all())
+        return self._is_distinct(i) or not all(map(self._is_data, self._cells(i).tolist()))
 
-    for i in [i for i in cells if is_notes_name(names[i] or "")]:
-        if not any(value is not None and is_data(value) for value in cells[i].tolist()):
-            del cells[i]
-    objects: pd.Index = pd.RangeIndex(1, table.edges[-1] + 1)
-    id_columns = list(filter(is_id, cells))
-    if id_columns:
-        distinct = [i for i in id_columns if len(pd.unique(held[i].codes)) == len(objects)]
-        chosen = (distinct or id_columns)[-1]
-        objects = _ids(names[chosen], held[chosen], cells[chosen])
-        cells = {i: column for i, column in cells.items() if i != chosen and i not in distinct}
+    def _check_not_models(self, ids: list[int]) -> None:
+        for i in self.free:
+            name = self._names[i]
+            if named.matches(named.MODEL[0], name) and (i in ids or not self._has_data(i)):
+                if self._request.rules.threshold is not None and self._cells(i).dtype.kind == "f":
+                    continue
+                raise ValueError(
+                    f"Column {show(name)} seems to name models, among the columns "
+                    f"{named.listed(self._names.values())}. {ASK_LAYOUT} If it names the items, "
+                    f"give {option('item', name)}."
+                )
+
+    def _may_be_scores(self, i: int) -> bool:
+        """Under a threshold, whole numbers are scores unless a name or their run says otherwise."""
+        if self._request.rules.threshold is None or i in self._table.indexes:
+            return False
+        if named.is_id_name(self._names[i]) or self._cells(i).dtype == object:
+            return False
+        return bool((np.diff(np.sort(self._cells(i))) != 1).any())
+
+    def take_ids(self) -> int | None:
+        """Choose the column of ids, and take its equals out of the data too."""
+        request = self._request
+        chosen = self.take(request.model if request.transpose else request.item)
+        ids = list(filter(self._is_id, self.free))
+        if request.transpose:  # the first column is not the only one that may name the models
+            ids += [i for i in self.free if named.matches(named.MODEL[0], self._names[i])]
+        elif not self._features:
+            self._check_not_models(ids)
+        sure = [i for i in ids if not self._may_be_scores(i)]
+        if chosen is None and ids and not sure:
+            raise ValueError(
+                f"The first column, {show(self._names[ids[0]] or 1)}, may hold ids or scores. "
+                "Name it with item= (--item) if it holds ids, or else add a column of ids."
+            )
+        if chosen is None and sure:
+            titled = [i for i in sure if not named.is_unnamed(self._names[i])] or sure
+            chosen = ([i for i in titled if self._is_distinct(i)] or titled)[-1]
+        spare = [i for i in sure if self._is_distinct(i) or i in self._table.indexes]
+        self.free = [i for i in self.free if i != chosen and i not in spare]
+        return chosen
+
+    def take_notes(self) -> None:
+        is_scores = self._request.rules.threshold is not None
+        self.free = [
+            i
+            for i in self.free
+            if not named.is_notes_name(self._names[i])
+            or self._has_data(i)
+            or (is_scores and self._cells(i).dtype != object)
+        ]
+
+
+def _objects(table: Table, ids: int | None, request: Request) -> tuple[pd.Index, list[str]]:
+    """The ids of the rows, which are cut short if totals close them, and a note on that."""
+    if ids is None:
+        return pd.RangeIndex(1, table.edges[-1] + 1), []
+    column, name = tidy(table.held[ids]), named.id_name(table.names[ids])
+    totals = named.closing_totals(column.cells)
+    notes = named.settle_totals(totals, "row", request.totals)
+    if notes:
+        table.drop_last(int((column.codes >= len(column.cells) - len(totals)).sum()))
+        column = tidy(table.held[ids])
+    check_filled(column, "model" if request.transpose else "item", name)
+    return as_ids(column.cells).take(column.codes).rename(name), notes
+
+
+def find_roles(table: Table, request: Request, *, features: bool = False) -> Roles:
+    casting = _Casting(table, request, features)
+    grouping = casting.take(request.rules.column)
+    casting.take_notes()
+    objects, notes = _objects(table, casting.take_ids(), request)
+    free = set(casting.free)
     data = {
-        i: number if name is None else name
-        for number, (i, name) in enumerate(names.items(), 1)
-        if i in cells or i not in held
+        i: name or number
+        for number, (i, name) in enumerate(table.names.items(), 1)
+        if i in free or i not in table.held
     }
     if not data:
         raise ValueError("The table has no columns besides ids and labels.")
-    return Roles(objects, labels, list(data), pd.Index(list(data.values())))
+    totals = {i: name for i, name in data.items() if not features and named.is_total_name(name)}
+    if len(totals) < len(data) and (
+        dropped := named.settle_totals(list(totals.values()), "column", request.totals)
+    ):
+        data, notes = {i: name for i, name in data.items() if i not in totals}, notes + dropped
+    is_class = request.rules.stratify is not None
+    scheme = None
+    if grouping is not None:
+        scheme = scheme_labels(table.held[grouping], is_class, table.decimal_comma)
+    labels = casting.labels if request.label is None else casting.labels[: len(objects)]
+    return Roles(objects, labels, list(data), pd.Index(list(data.values())), scheme, notes)

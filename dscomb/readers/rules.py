@@ -14,7 +14,9 @@ Repeated = Literal["first", "last", "mean", "keep"]
 
 def option(name: str, value: Any) -> str:
     """An option as Python spells it, and as the command line does."""
-    return f"{name}={value!r} (--{name.replace('_', '-')} {value})"
+    flag = f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
+    words = [] if isinstance(value, bool) else value if isinstance(value, list) else [value]
+    return f"{name}={value!r} ({' '.join([flag, *map(str, words)])})"
 
 
 def counted(number: int, noun: str) -> str:
@@ -68,4 +70,6 @@ class Rules:
             return errors.with_groups([part[0] for part in parts])
         if self.groups is not None:
             return errors.with_groups(column(self.groups))
+        if self.repeated == "keep" and errors.objects.has_duplicates:
+            return errors.with_groups(errors.objects)
         return errors if self.stratify is None else errors.with_strata(column(self.stratify))

@@ -6,9 +6,8 @@ few columns that decide this are held, and the rest wait in blocks, on disk if t
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -17,8 +16,17 @@ from numpy.typing import NDArray
 
 from dscomb.data.memory import budget
 from dscomb.data.places import temporary_directory
-from dscomb.readers.batches import Source, open_source
-from dscomb.readers.codes import Coded, encode_block, encode_column, load_blocks, save_block, stack
+from dscomb.readers.batches import Source, blocks_at_once
+from dscomb.readers.codes import (
+    Coded,
+    encode_block,
+    encode_column,
+    end_to_end,
+    load_blocks,
+    save_block,
+    stack,
+)
+from dscomb.readers.threads import map_ahead
 from dscomb.readers.values import has_decimal_commas
 
 _SPOOL_SHARE = 8  # of the budget
@@ -30,45 +38,59 @@ class Table:
     Attributes
     ----------
     names : the name of each column
-    held : in full, the first column and those whose name `holds` accepts
+    held : in full, the columns that were asked for. Without a spool, the others are forgotten
+    indexes : the columns that pandas had as its index
     edges : the first row of each block, and then the number of rows
     decimal_comma : whether numbers are written with one
     """
 
-    def __init__(self, source: Source, holds: Callable[[str], bool], spool: IO[bytes]) -> None:
-        self._spool = spool
+    def __init__(self, source: Source, hold: Collection[int], spool: IO[bytes] | None) -> None:
+        self._spool, self.indexes, self.decimal_comma = spool, source.indexes, False
         self._groups: dict[Any, list[int]] = defaultdict(list)  # the other columns, by their type
         self._filled_columns = np.array([bool(name) or not source.is_text for name in source.names])
-        self.decimal_comma = False
-        self._chunks: dict[int, list[Any]] = {
-            i: []
-            for i, name in enumerate(source.names)
-            if i <= source.first_filled or (name is not None and holds(name))
-        }
-        self._filled_rows = list(map(self._take, filter(len, source.batches)))  # block by block
-        starts = np.cumsum([0, *map(len, self._filled_rows)])
+        self._chunks: dict[int, list[Any]] = {i: [] for i in sorted(hold)}
+        batches = map(self._grouped, filter(len, source.batches))
+        coded = map_ahead(self._encode, batches, blocks_at_once(len(source.names)))
+        self._filled_rows = list(itertools.starmap(self._take, coded))  # block by block
         kept = np.concatenate([np.zeros(0, bool), *self._filled_rows]) | (not source.is_text)
-        held = {i: encode_column(self._chunks.pop(i)) for i in list(self._chunks) if len(kept)}
-        for i, coded in held.items():
-            kept |= self._survey(Coded(coded.cells, coded.codes[None]), [i])
+        self.held = {i: encode_column(self._chunks.pop(i)) for i in sorted(hold) if len(kept)}
+        for i, column in self.held.items():
+            kept |= self._survey(column[None], [i])
         if not kept.any():
             raise ValueError("The table is empty: it has no rows of data.")
-        self._filled_rows = np.split(kept, starts[1:-1])
-        self.edges = [0, *itertools.accumulate(int(rows.sum()) for rows in self._filled_rows)]
+        self._keep(kept)
         self.names = {i: name for i, name in enumerate(source.names) if self._filled_columns[i]}
-        self.held = {i: Coded(c.cells, c.codes[kept]) for i, c in held.items() if i in self.names}
+        self.held = {i: column[kept] for i, column in self.held.items()}
 
-    def _take(self, batch: Any) -> NDArray[np.bool_]:
-        """Put a batch away, and tell which rows are filled in the columns that are not held."""
-        columns, filled = batch.columns, np.zeros(len(batch), bool)
-        for i, chunks in self._chunks.items():
-            chunks.append(columns[i])
-        if not self._groups:
-            for i, kind in enumerate(batch.schema.types):
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        self._filled_rows = np.split(kept, np.cumsum([*map(len, self._filled_rows)])[:-1])
+        self.edges = [0, *itertools.accumulate(int(rows.sum()) for rows in self._filled_rows)]
+
+    def drop_last(self, n_rows: int) -> None:
+        kept = np.concatenate(self._filled_rows)
+        self._keep(kept & (kept.cumsum() <= self.edges[-1] - n_rows))
+        self.held = {i: column[: self.edges[-1]] for i, column in self.held.items()}
+
+    def _grouped(self, batch: Any) -> Any:
+        if self._spool is not None and not self._groups:
+            is_array = isinstance(batch, np.ndarray)
+            for i, kind in enumerate([None] * batch.shape[1] if is_array else batch.schema.types):
                 if i not in self._chunks:
                     self._groups[kind].append(i)
-        for group in self._groups.values():
-            block = encode_block([columns[i] for i in group])
+        return batch
+
+    def _encode(self, batch: Any) -> tuple[int, list[Any], list[Coded]]:
+        """The part of the work that any thread may do."""
+        held = [end_to_end(batch, [i]).dictionary_encode() for i in self._chunks]
+        return len(batch), held, [encode_block(batch, group) for group in self._groups.values()]
+
+    def _take(self, n_rows: int, held: list[Any], blocks: list[Coded]) -> NDArray[np.bool_]:
+        """Put a batch away, and tell which rows are filled in the columns that are not held."""
+        filled = np.zeros(n_rows, bool)
+        for chunks, chunk in zip(self._chunks.values(), held, strict=True):
+            chunks.append(chunk)
+        for group, block in zip(self._groups.values(), blocks, strict=True):
+            assert self._spool is not None
             filled |= self._survey(block, group)
             save_block(block, self._spool)
         return filled
@@ -82,27 +104,22 @@ class Table:
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Coded]:
         """Some columns, in the blocks of rows that `edges` tells."""
+        assert self._spool is not None
         saved = load_blocks(self._spool)
         held = sorted(self.held.keys() & set(columns))
         order = np.array([*itertools.chain(*self._groups.values()), *held])
         places = np.argsort(order)[np.searchsorted(np.sort(order), columns)]
         for kept, span in zip(self._filled_rows, itertools.pairwise(self.edges), strict=True):
             rows = slice(None) if kept.all() else kept
-            parts = [
-                Coded(block.cells, block.codes[:, rows])
-                for block in itertools.islice(saved, len(self._groups))
-            ]
+            parts = [block[:, rows] for block in itertools.islice(saved, len(self._groups))]
             for column in map(self.held.__getitem__, held):
                 used, codes = np.unique(column.codes[slice(*span)], return_inverse=True)
                 parts.append(Coded([column.cells[code] for code in used], codes[None]))
-            block = stack(parts)
-            yield Coded(block.cells, block.codes[places])
+            yield stack(parts)[places]
 
 
 @contextmanager
-def scanned(
-    path: Path, label: str | None, header: bool | None, holds: Callable[[str], bool]
-) -> Iterator[Table]:
+def scanned(source: Source, hold: Collection[int]) -> Iterator[Table]:
     in_memory = 1 + budget() // _SPOOL_SHARE
     with SpooledTemporaryFile(in_memory, dir=temporary_directory()) as spool:
-        yield Table(open_source(path, label, header), holds, spool)
+        yield Table(source, hold, spool)

@@ -1,15 +1,15 @@
 """What the text of a cell means."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
+
 _WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _BLANK = {"", "nan"}
-_ID_NAME = re.compile(
-    r"|unnamed: \d+|__index_level_\d+__|id|uid|uuid|idx|index|#|no\.?"
-    r"|(item|object|row|sample|example|instance|question|task|doc|case|image)([ _-]?(id|no|name))?"
-)
+_NO_VALUE = {"na", "n/a", "#n/a", "<na>", "null", "none", "-"}
 _NUMBER = r"[+-]?(?:(?:\d+{0}?\d*|{0}\d+)(?:e[+-]?\d+)?|inf)"
 _WITH_POINT = re.compile(_NUMBER.format(r"\."), re.ASCII)
 _WITH_COMMA = re.compile(_NUMBER.format(","), re.ASCII)
@@ -21,12 +21,18 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def is_id_name(name: str) -> bool:
-    return _ID_NAME.fullmatch(fold(name)) is not None
+def is_missing(value: Any) -> bool:
+    """Whether a cell's value stands for none. A class may be spelled so too."""
+    return fold(value) in _NO_VALUE if isinstance(value, str) else pd.isna(value) is True
 
 
-def is_notes_name(name: str) -> bool:
-    return fold(name).removesuffix("s") in {"note", "comment", "remark", "description"}
+def spell(cell: Any) -> str:
+    """A value as text, so that 1 and 1.0 are spelled alike, and a missing one is blank."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else "" if math.isnan(cell) else str(cell)
+    return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
 
 
 def has_decimal_commas(cells: Iterable[Any]) -> bool:

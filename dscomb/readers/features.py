@@ -1,0 +1,65 @@
+"""A family of classifiers, built on a table of features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dscomb.data.cells import Cells, show
+from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.places import PathLike
+from dscomb.families import stumps
+from dscomb.readers.columns import interpret
+from dscomb.readers.files import opened
+from dscomb.readers.request import Request
+from dscomb.readers.roles import find_roles
+from dscomb.readers.rules import counted, option
+from dscomb.readers.sources import open_source
+from dscomb.readers.tables import scanned
+from dscomb.readers.values import is_missing
+
+
+def _check_options(request: Request) -> None:
+    unfit = "model", "score", "transpose", "metric", "filter", "tasks", "threshold"
+    request.refuse(*unfit, to="a table of features")
+    if request.rules.missing == "wrong" or request.rules.repeated == "mean":
+        rule = "missing" if request.rules.missing == "wrong" else "repeated"
+        request.refuse(rule, to="a table of features")
+
+
+def _gaps(cells: Cells) -> Any:
+    return np.array(list(map(is_missing, cells))) if cells.dtype == object else pd.isna(cells)
+
+
+def _rows_to_keep(objects: pd.Index, request: Request) -> tuple[Any, list[str]]:
+    """The rows that the rule for repeats keeps, and a note."""
+    rule, repeats = request.rules.repeated, objects[objects.duplicated()]
+    if rule is None and len(repeats):
+        raise ValueError(
+            f"The id {show(repeats[0])} is repeated in column {show(objects.name)}. Give "
+            f"{option('repeated', 'first')}, 'last', or 'keep' to group the rows of an id."
+        )
+    ids = counted(repeats.nunique(), "repeated id")
+    if rule == "first" or rule == "last":
+        return ~objects.duplicated(rule), [f"Took the {rule} row of {ids}."]
+    return np.ones(len(objects), bool), [f"Kept the rows of {ids}."] if rule else []
+
+
+def read_stumps(path: PathLike, request: Request) -> ErrorMatrix:
+    """The table is held whole."""
+    _check_options(request)
+    with opened(path) as file, open_source(file, request) as source:
+        with scanned(source, range(len(source.names))) as table:
+            roles = find_roles(table, request, features=True)
+            columns = [interpret(table.held[i], table.decimal_comma) for i in roles.columns]
+        kept, notes = _rows_to_keep(roles.objects, request)
+        if request.rules.missing == "drop":
+            n_missing = (sum(map(_gaps, columns)) + pd.isna(roles.labels)) * kept
+            kept &= n_missing == 0
+            items, cells = int(np.count_nonzero(n_missing)), int(n_missing.sum())
+            notes.append(f"Dropped {counted(items, 'item')} with {counted(cells, 'missing cell')}.")
+        cells_kept = np.stack([column[kept] for column in columns]).T
+        frame = pd.DataFrame(cells_kept, roles.objects[kept], roles.names, copy=False)
+        errors = stumps(frame, roles.labels[kept], name=file.stem)
+        errors = errors.with_notes(*source.notes, *roles.notes, *notes)
+        return request.rules.with_scheme(errors, lambda _: roles.scheme[kept])
