@@ -1,7 +1,8 @@
-"""The inputs of the command line: tables, stores, families on a table, and the built-in example."""
+"""The inputs of the command line: tables, logs, stores, families on a table, and the example."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,8 @@ from dscomb.data.places import as_place
 from dscomb.families import stumps
 from dscomb.readers.features import read_stumps
 from dscomb.readers.files import naming
-from dscomb.readers.matrices import read_tables, tables_in
+from dscomb.readers.logs import holds_logs, read_log_inputs
+from dscomb.readers.matrices import is_log, read_tables, tables_in
 from dscomb.readers.request import ASK_POLARITY, Request
 from dscomb.readers.rules import Polarity, Rules, option
 
@@ -19,6 +21,7 @@ Kind = TypeVar("Kind", ErrorMatrix, Partitions)
 Options = dict[str, Any]  # those that are given
 
 _RULES = list(vars(Rules()))
+_CHOICES = ["metric", "filter", "tasks", "items"]  # among the outcomes in logs
 
 
 def example() -> dict[str, ErrorMatrix]:
@@ -86,13 +89,23 @@ def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatri
 
 def _load(sources: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     """Each kind of input gets the options that it takes. One that none takes is refused."""
-    stores = list(filter(_is_store, sources))
-    tables = [path for path in sources if path not in stores]
-    matrices = _load_stores(stores, options)
-    if tables:
-        return matrices | _load_tables(tables, options)
-    _refuse(_without(options, ["group_before"]), "a store")
-    return matrices
+    wants_tables = _only(options, ["values", "label"])
+    finds_logs = partial(is_log, score=options.get("score")) if wants_tables else holds_logs
+    logs = list(filter(finds_logs, sources))
+    stores = [path for path in sources if path not in logs and _is_store(path)]
+    tables = [path for path in sources if path not in logs + stores]
+    for_logs = _only(options, [*_RULES, *_CHOICES]) if logs else {}
+    for_tables = _without(options, _CHOICES if logs else ["items"]) if tables else {}
+    unused = _without(options, ["group_before", *for_logs, *for_tables])
+    if logs and unused.get("values") == "correct":  # as it is in every log
+        del unused["values"]
+    kinds = {"logs": logs, "a store": stores, "a table": tables}
+    _refuse(unused, " or ".join(kind for kind, paths in kinds.items() if paths))
+    return (
+        _load_stores(stores, options)
+        | (read_log_inputs(logs, **for_logs) if logs else {})
+        | (_load_tables(tables, for_tables) if tables else {})
+    )
 
 
 def load_inputs(

@@ -12,6 +12,7 @@ from dscomb.data.places import PathLike, as_place
 from dscomb.readers.batches import Source
 from dscomb.readers.fields import is_long, is_one_model
 from dscomb.readers.files import is_hidden, is_table_name, naming, opened
+from dscomb.readers.logs import holds_logs
 from dscomb.readers.long import Part, join_parts, read_part
 from dscomb.readers.names import listed
 from dscomb.readers.request import Request, Totals
@@ -30,6 +31,15 @@ def _read_source(source: Source, request: Request, name: str | None) -> ErrorMat
 
 def tables_in(folder: PathLike) -> list[str]:
     return [n for n in as_place(folder).names() if is_table_name(n) and not is_hidden(n)]
+
+
+def is_log(path: PathLike, score: str | None) -> bool:
+    """Whether a path holds logs and no table. Naming a `score` column makes any file a table."""
+    if score is not None or not holds_logs(path):
+        return False
+    return Path(path).expanduser().is_file() or all(
+        holds_logs(Path(path, name)) for name in tables_in(path)
+    )
 
 
 def _read_folder(folder: PathLike, request: Request) -> ErrorMatrix:
@@ -142,6 +152,8 @@ def read_table(
     ...     read_table(path, values="correct")
     <ErrorMatrix 'scores': 3 objects x 2 classifiers>
     """
+    if not isinstance(path, pd.DataFrame) and is_log(path, score):
+        raise ValueError(f"{path} holds the logs of an evaluation tool. Use dscomb.read_logs.")
     rules = Rules(
         missing=missing,
         repeated=repeated,
