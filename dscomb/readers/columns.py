@@ -1,14 +1,18 @@
 """A column that is held in full, as values or as names."""
 
+import itertools
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dscomb.data.cells import Cells
 from dscomb.readers.codes import Coded
-from dscomb.readers.values import cell_value, spell
+from dscomb.readers.names import is_total_name
+from dscomb.readers.values import cell_value, spell, trim
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)  # 007 stays text, since 7 may be another id
 
@@ -24,7 +28,7 @@ def interpret(column: Coded, decimal_comma: bool) -> Cells:
 
 def tidy(column: Coded) -> Coded:
     """The cells as texts without stray spaces, each listed once, in the order of first use."""
-    merged, texts = pd.factorize(np.array([spell(cell).strip() for cell in column.cells], object))
+    merged, texts = pd.factorize(np.array([trim(spell(cell)) for cell in column.cells], object))
     codes, used = pd.factorize(merged.astype(np.int32).take(column.codes))
     return Coded(texts[used].tolist(), codes.astype(np.int32))
 
@@ -39,6 +43,17 @@ def check_filled(column: Coded, role: str, name: str) -> None:
     if "" in column.cells:
         row = int((column.codes == column.cells.index("")).argmax()) + 1
         raise ValueError(f"Row {row} of the data names no {role} in column {name!r}.")
+
+
+def closing_totals(ids: Coded) -> list[str]:
+    """The ids of the last rows of a tidy column, as far as they are named like totals."""
+    last = itertools.takewhile(is_total_name, map(ids.cells.__getitem__, ids.codes[::-1]))
+    totals = list(dict.fromkeys(last))[::-1]
+    return totals if len(totals) < len(ids.cells) else []
+
+
+def is_among(column: Coded, names: Collection[str]) -> NDArray[np.bool_]:
+    return np.array([cell in names for cell in column.cells], bool).take(column.codes)
 
 
 def scheme_labels(column: Coded, is_class: bool, decimal_comma: bool) -> Any:

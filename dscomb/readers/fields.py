@@ -94,6 +94,7 @@ def find_fields(source: Source, request: Request, *, may_be_one_model: bool) -> 
     if "score" not in roles:
         found = best_matches(free, _outcome_names(request)) or _unclaimed(free, request)
         roles["score"] = _only(found, "score", source)
+    free = {i: name for i, name in free.items() if i != roles["score"]}
     for role, pattern in (("metric", named.METRIC), ("filter", "filter")):
         for i in best_matches(free, [pattern])[:1]:
             roles[role] = i

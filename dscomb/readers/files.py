@@ -83,6 +83,8 @@ class File:
         if self._opener is _open_member:
             with self._open() as member:
                 self._suffix = PurePath(member.name).suffix
+            if not is_table_name(path.stem):  # as in gpt-3.5.zip
+                self.stem = path.stem
         self.format = _FORMATS.get(self._suffix.lower(), "text")
 
     def _open(self) -> Any:
@@ -125,10 +127,12 @@ def naming(source: object) -> Iterator[None]:
         raise ValueError(f"{source}: {error}") from None
 
 
+def check_exists(source: PathLike) -> None:
+    if not as_place(source).exists() and not as_place(source).is_folder():
+        raise FileNotFoundError(f"There is no file at {source}.")
+
+
 @contextmanager
 def opened(source: PathLike) -> Iterator[File]:
-    place = as_place(source)
-    if not place.exists():
-        raise FileNotFoundError(f"There is no file at {source}.")
-    with place.as_file() as path, naming(source):
+    with as_place(source).as_file() as path, naming(source):
         yield File(path)

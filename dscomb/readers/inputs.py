@@ -11,7 +11,7 @@ from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
 from dscomb.readers.features import read_stumps
-from dscomb.readers.files import naming
+from dscomb.readers.files import check_exists, naming
 from dscomb.readers.logs import holds_logs, read_log_inputs
 from dscomb.readers.matrices import is_log, read_tables, tables_in
 from dscomb.readers.request import ASK_POLARITY, Request
@@ -20,6 +20,7 @@ from dscomb.readers.rules import Polarity, Rules, option
 Kind = TypeVar("Kind", ErrorMatrix, Partitions)
 Options = dict[str, Any]  # those that are given
 
+_ASK_FEATURES = "--family needs a table of features and --label COLUMN, and no --values."
 _RULES = list(vars(Rules()))
 _CHOICES = ["metric", "filter", "tasks", "items"]  # among the outcomes in logs
 
@@ -76,11 +77,14 @@ def _load_stores(paths: Sequence[str], options: Options) -> dict[str, ErrorMatri
 
 def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     rest = _without(options, [*_RULES, "family"])
-    if "family" in options and ("label" not in options or "values" in options):
-        raise ValueError("--family needs a table of features and --label COLUMN, and no --values.")
-    if not _only(options, ["values", "label"]):
-        for folder in [path for path in paths if as_place(path).is_folder()][:1]:
-            raise ValueError(f"{folder} is not a dscomb store, but holds tables. {ASK_POLARITY}")
+    for path in paths:
+        check_exists(path)
+        is_folder, has_label = as_place(path).is_folder(), "label" in options
+        if "family" in options and (is_folder or not has_label or "values" in options):
+            raise ValueError(_ASK_FEATURES)
+        if not has_label and "values" not in options:
+            found = " is not a dscomb store, but holds tables." if is_folder else ":"
+            raise ValueError(f"{path}{found} {ASK_POLARITY}")
     request = Request(**rest, rules=Rules(**_only(options, _RULES)))
     if "family" in options:
         return {path: read_stumps(path, request) for path in paths}

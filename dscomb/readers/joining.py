@@ -13,6 +13,7 @@ from dscomb.data.memory import check_memory
 from dscomb.data.slabs import gather
 from dscomb.kernels.jit import Floats, Integers
 from dscomb.readers.marking import ERROR, MISSING, Referee, mark_scores
+from dscomb.readers.names import listed
 from dscomb.readers.rules import Polarity, Rules, counted, option
 
 _BYTES_A_CELL = 4  # its marks, and their temporaries
@@ -133,7 +134,12 @@ def join_records(records: Records, values: Polarity, rules: Rules, name: str | N
 
     def describe(model: int, row: int) -> str:
         [value] = cells.values[cells.places == model * len(objects) + row].tolist() or [None]
-        return describe_outcome(value, objects[row], models[model])
+        cell = describe_outcome(value, objects[row], models[model])
+        if value is not None:
+            return cell
+        # A misspelled name shows as one model, or one item, too many.
+        size = f"{counted(len(objects), 'item')} and {counted(len(models), 'model')}"
+        return f"{cell}, among {size} ({listed(models)})"
 
     referee = Referee(values, rules)
     bits = gather([referee.errors(marks, describe)], [0, len(objects)], len(models))

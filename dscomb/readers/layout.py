@@ -118,6 +118,25 @@ def _is_header(row: Row) -> bool:
     return len(names) >= min(2, len(outcomes))
 
 
+def _count_titles(rows: list[Row], extent: int, named: set[str], has_scores: bool) -> int:
+    """A title has no outcomes. It is shorter than the table, or lies above an evident header."""
+
+    def is_words(row: Row) -> bool:
+        return not any(v in (0, 1) or (has_scores and isinstance(v, float)) for v in _values(row))
+
+    def has_named(row: Row) -> bool:
+        return row.extent > 1 and not named.isdisjoint(map(fold, row.cells))
+
+    def is_evident_header(row: Row) -> bool:
+        cells = [cell for cell in row.cells if cell.strip()]
+        return has_named(row) if named else len(cells) >= extent and any(map(is_id_name, cells))
+
+    top = list(itertools.takewhile(is_words, rows))
+    headers = [n for n, row in enumerate(top) if row.extent >= extent and is_evident_header(row)]
+    is_title = [row.extent < extent and not has_named(row) for row in top]
+    return headers[0] if headers else [*is_title, False].index(False)
+
+
 def find_layout(text: Text, request: Request, separator: str | None = None) -> Layout:
     separator, rows = (separator, _peek(text, separator)) if separator else _split(text)
     named, header = set(map(fold, request.columns)) - {""}, request.header
@@ -126,14 +145,7 @@ def find_layout(text: Text, request: Request, separator: str | None = None) -> L
         raise ValueError("The file is empty, or holds no table.")
     extent = _commonest([row.extent for row in rows])
 
-    def is_title(row: Row) -> bool:
-        if row.extent >= extent or (row.extent > 1 and named & set(map(fold, row.cells))):
-            return False
-        if has_scores and any(isinstance(value, float) for value in _values(row)):
-            return False
-        return not any(value in (0, 1) for value in _values(row))
-
-    titles = list(itertools.takewhile(is_title, rows))
+    titles = rows[: _count_titles(rows, extent, named, has_scores)]
     first = rows[len(titles)]
     if header is None:
         header = bool(named) or (_is_header_of_scores if has_scores else _is_header)(first)

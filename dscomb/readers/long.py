@@ -10,15 +10,24 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.kernels.jit import Floats
 from dscomb.readers.batches import Source
 from dscomb.readers.codes import Coded, stack
-from dscomb.readers.columns import as_ids, check_filled, interpret, scheme_labels, tidy
+from dscomb.readers.columns import (
+    as_ids,
+    check_filled,
+    closing_totals,
+    interpret,
+    is_among,
+    scheme_labels,
+    tidy,
+)
 from dscomb.readers.fields import find_fields
 from dscomb.readers.joining import Records, describe_outcome, item_values, join_records
 from dscomb.readers.names import (
-    closing_totals,
+    SCORE,
     id_name,
     is_total_name,
     is_unnamed,
     listed,
+    matches,
     settle_totals,
 )
 from dscomb.readers.request import Request
@@ -33,7 +42,7 @@ class Part(NamedTuple):
 
     name: str | None
     columns: Columns
-    id_name: str
+    titles: dict[str, str]  # the names of the columns, by their roles
     notes: list[str]
 
     def of_model(self, name: str) -> "Part":
@@ -45,10 +54,11 @@ def _without_totals(columns: Columns, rule: str | None) -> tuple[Columns, list[s
     notes = []
     for role in ("item", "model"):
         names = columns[role].cells
-        totals = closing_totals(names) if role == "item" else list(filter(is_total_name, names))
+        totals = (
+            closing_totals(columns[role]) if role == "item" else list(filter(is_total_name, names))
+        )
         if len(totals) < len(names) and (dropped := settle_totals(totals, role, rule)):
-            is_kept = np.array([name not in totals for name in names])
-            columns = keep_rows(columns, is_kept[columns[role].codes])
+            columns = keep_rows(columns, ~is_among(columns[role], totals))
             notes += dropped
     return columns, notes
 
@@ -79,9 +89,21 @@ def read_part(source: Source, request: Request, name: str | None, *, one_of_many
         check_filled(columns[role], role, titles.get(role, ""))
     if "model" not in roles and request.item is None and is_unnamed(titles["item"]):
         _check_not_row_numbers(columns["item"])
-    models = f"column {titles['model']!r}" if "model" in roles else "the names of the files"
-    found = f"Took the models from {models}, and the outcomes from column {titles['score']!r}."
-    return Part(name, columns, id_name(titles["item"]), [found, *source.notes, *notes])
+    return Part(name, columns, titles, [*source.notes, *notes])
+
+
+def _describe_columns(parts: Sequence[Part]) -> str:
+    models, outcomes = (
+        dict.fromkeys(part.titles[role] for part in parts if role in part.titles)
+        for role in ("model", "score")
+    )
+    if len(measures := {fold(name) for name in outcomes if matches(SCORE[0], name)}) > 1:
+        raise ValueError(
+            f"The tables name their outcomes {listed(sorted(measures))}, which may be different "
+            "measures. If they are the same, give these columns one name."
+        )
+    origin = f"column {listed(models)}" if models else "the names of the files"
+    return f"Took the models from {origin}, and the outcomes from column {listed(outcomes)}."
 
 
 def _concatenate(parts: Sequence[Part]) -> Columns:
@@ -118,12 +140,14 @@ def _scores(columns: Columns, items: pd.Categorical, request: Request) -> Floats
 
 
 def join_parts(parts: Sequence[Part], request: Request, name: str | None) -> ErrorMatrix:
+    found = dict.fromkeys([_describe_columns(parts), *(note for p in parts for note in p.notes)])
     columns, notes = select(_concatenate(parts), request)
     items = pd.Categorical.from_codes(columns["item"].codes, as_ids(columns["item"].cells))
     models = pd.Categorical.from_codes(columns["model"].codes, pd.Index(columns["model"].cells))
     rules, further = request.rules, {}
     if rules.column is not None:
         further[rules.column] = scheme_labels(columns["scheme"], rules.groups is None, False)
-    records = Records(items, models, _scores(columns, items, request), parts[0].id_name, further)
+    scores = _scores(columns, items, request)
+    records = Records(items, models, scores, id_name(parts[0].titles["item"]), further)
     errors = join_records(records, request.values or "correct", rules, name)
-    return errors.with_notes(*dict.fromkeys(note for part in parts for note in part.notes), *notes)
+    return errors.with_notes(*found, *notes)

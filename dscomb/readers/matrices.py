@@ -11,7 +11,7 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike, as_place
 from dscomb.readers.batches import Source
 from dscomb.readers.fields import is_long, is_one_model
-from dscomb.readers.files import is_hidden, is_table_name, naming, opened
+from dscomb.readers.files import check_exists, is_hidden, is_table_name, naming, opened
 from dscomb.readers.logs import holds_logs
 from dscomb.readers.long import Part, join_parts, read_part
 from dscomb.readers.names import listed
@@ -152,8 +152,10 @@ def read_table(
     ...     read_table(path, values="correct")
     <ErrorMatrix 'scores': 3 objects x 2 classifiers>
     """
-    if not isinstance(path, pd.DataFrame) and is_log(path, score):
-        raise ValueError(f"{path} holds the logs of an evaluation tool. Use dscomb.read_logs.")
+    if not isinstance(path, pd.DataFrame):
+        check_exists(path)
+        if is_log(path, score):
+            raise ValueError(f"{path} holds the logs of an evaluation tool. Use dscomb.read_logs.")
     rules = Rules(
         missing=missing,
         repeated=repeated,
@@ -180,6 +182,5 @@ def read_table(
     if isinstance(path, pd.DataFrame):
         request.refuse("header", "sheet", to="a DataFrame")
         return _read_source(frame_source(path), request, None)
-    as_place(path)  # which refuses anything but a path
     [errors] = read_tables([os.fspath(path)], request).values()
     return errors

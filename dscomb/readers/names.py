@@ -18,9 +18,9 @@ _NAMED = "( ?(id|no|name))?"
 
 # Where several columns could have a role, those that match an earlier pattern take it.
 _IDS = (
-    f"({_NOUN}|problem|task) ?(id|no|name|idx|index)|qid",
+    f"({_NOUN}|problem) ?(id|no|name|idx|index)|task ?(id|no)|qid",
     f"{_NOUN}|id|uid|uuid",
-    rf"task|row{_NAMED}|idx|index|#|no\.?",
+    rf"task( ?name)?|row{_NAMED}|idx|index|#|no\.?",
 )
 ITEM = (*_IDS[:2], "problem|file ?(name)?", _IDS[2])
 MODEL = (f"({_MODEL}){_NAMED}", f"(prompt|config|setting|variant|trial|run){_NAMED}")
@@ -92,11 +92,6 @@ def settle_totals(found: Sequence[Any], noun: str, rule: str | None) -> list[str
         )
     dropped = f"Dropped {counted(len(found), noun)} of totals: {listed(found)}."
     return [dropped] if found and rule == "drop" else []
-
-
-def closing_totals(ids: Sequence[Any]) -> list[Any]:
-    """The last ids, as far as they are named like totals."""
-    return list(itertools.takewhile(is_total_name, reversed(ids[1:])))[::-1]
 
 
 def may_have_role(name: str | None) -> bool:

@@ -10,16 +10,25 @@ import pandas as pd
 from dscomb.data.cells import Cells, show
 from dscomb.readers import names as named
 from dscomb.readers.batches import Source
-from dscomb.readers.columns import as_ids, check_filled, interpret, scheme_labels, tidy
+from dscomb.readers.columns import (
+    as_ids,
+    check_filled,
+    closing_totals,
+    interpret,
+    is_among,
+    scheme_labels,
+    tidy,
+)
 from dscomb.readers.request import Request
 from dscomb.readers.rules import option
 from dscomb.readers.tables import Table
 from dscomb.readers.values import is_missing
 
-ASK_LAYOUT = (
-    "If each row is a model, give transpose=True (--transpose). If each row is one model on one "
-    "item, name the columns with item=, model= and score= (--item, --model, --score)."
+ASK_LONG = (
+    "If each row is one model on one item, name the columns with item=, model= and score= "
+    "(--item, --model, --score)."
 )
+ASK_LAYOUT = f"If each row is a model, give transpose=True (--transpose). {ASK_LONG}"
 
 
 class Roles(NamedTuple):
@@ -54,6 +63,12 @@ def _holds_ids(values: list[Any], is_data: Callable[[Any], bool]) -> bool:
     return is_whole and len(distinct) == len(values) and n_strangers >= max(2, len(values) / 2)
 
 
+def _labels(table: Table, request: Request) -> Cells:
+    if request.label is None:
+        return np.array([0, 1])
+    return interpret(table.held[named.position(table.names, request.label)], table.decimal_comma)
+
+
 class _Casting:
     """Gives out the roles, and keeps in `free` the held columns that have none yet."""
 
@@ -61,9 +76,8 @@ class _Casting:
         self._table, self._request, self._features = table, request, features
         self._names, self._cells = table.names, cache(self._interpret)
         self.free = [i for i in table.held if i in table.names]
-        label = self.take(request.label)
-        self.labels = np.array([0, 1]) if label is None else self._cells(label)
-        self._classes = set(self.labels.tolist())
+        self.take(request.label)
+        self._classes = set(_labels(table, request).tolist())
 
     def _interpret(self, i: int) -> Cells:
         return interpret(self._table.held[i], self._table.decimal_comma)
@@ -147,14 +161,14 @@ class _Casting:
 
 
 def _objects(table: Table, ids: int | None, request: Request) -> tuple[pd.Index, list[str]]:
-    """The ids of the rows, which are cut short if totals close them, and a note on that."""
+    """The ids of the rows, of which totals may be dropped, and a note on that."""
     if ids is None:
         return pd.RangeIndex(1, table.edges[-1] + 1), []
     column, name = tidy(table.held[ids]), named.id_name(table.names[ids])
-    totals = named.closing_totals(column.cells)
+    totals = closing_totals(column)
     notes = named.settle_totals(totals, "row", request.totals)
     if notes:
-        table.drop_last(int((column.codes >= len(column.cells) - len(totals)).sum()))
+        table.keep_rows(~is_among(column, totals))
         column = tidy(table.held[ids])
     check_filled(column, "model" if request.transpose else "item", name)
     return as_ids(column.cells).take(column.codes).rename(name), notes
@@ -182,5 +196,5 @@ def find_roles(table: Table, request: Request, *, features: bool = False) -> Rol
     scheme = None
     if grouping is not None:
         scheme = scheme_labels(table.held[grouping], is_class, table.decimal_comma)
-    labels = casting.labels if request.label is None else casting.labels[: len(objects)]
+    labels = _labels(table, request)  # anew, without the totals
     return Roles(objects, labels, list(data), pd.Index(list(data.values())), scheme, notes)

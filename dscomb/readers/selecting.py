@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dscomb.readers.codes import Coded
-from dscomb.readers.columns import tidy
+from dscomb.readers.columns import is_among, tidy
 from dscomb.readers.names import listed
 from dscomb.readers.request import Request
 from dscomb.readers.rules import option
@@ -25,14 +25,16 @@ def _rows_of(wanted: list[str], columns: list[Coded], noun: str) -> NDArray[np.b
     known = dict.fromkeys(name for column in columns for name in column.cells)
     for name in [name for name in wanted if name not in known][:1]:
         raise ValueError(f"No row has the {noun} {name!r}. They have {listed(known)}.")
-    found = [np.isin(column.cells, wanted)[column.codes] for column in columns]
+    found = [is_among(column, wanted) for column in columns]
     rows: NDArray[np.bool_] = np.logical_or.reduce(found)
     return rows
 
 
 def _choose(columns: Columns, role: str, request: Request) -> Columns:
     if role not in columns:
-        request.refuse(role, to=f"a table without a column of {role}s. A column's name is a score=")
+        request.refuse(
+            role, to=f"a table with no column of {role}s; score= (--score) picks a column"
+        )
         return columns
     column, wanted = tidy(columns[role]), getattr(request, role)
     if wanted is not None:
@@ -67,7 +69,8 @@ def select(columns: Columns, request: Request) -> tuple[Columns, list[str]]:
         columns = keep_rows(columns, _rows_of(wanted, [tidy(columns[r]) for r in roles], "task"))
     columns = _choose(_choose(columns, "metric", request), "filter", request)
     for role in reversed(roles):
-        if len((benchmark := tidy(columns[role])).cells) > 1:
+        benchmark = tidy(columns[role])
+        if len(benchmark.cells) > 1:
             columns = columns | {"item": _within(benchmark, columns["item"])}
             notes.append(
                 f"Pooled the items of {len(benchmark.cells):,} benchmarks in column "

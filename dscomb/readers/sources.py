@@ -70,10 +70,12 @@ def frame_source(frame: pd.DataFrame) -> Source:
 def _json_object(number: int, line: str) -> dict[str, Any]:
     try:
         fields = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"Line {number} is not JSON ({error}): {show(line.strip())}.") from None
+    except (ValueError, RecursionError):
+        fields = None
     if not isinstance(fields, dict):
-        raise ValueError(f"Line {number} must be a JSON object, but it is {show(line.strip())}.")
+        raise ValueError(
+            f"Line {number} is not one whole JSON object, as each must be: {show(line.strip())}."
+        )
     return fields
 
 

@@ -66,10 +66,11 @@ class Table:
         self._filled_rows = np.split(kept, np.cumsum([*map(len, self._filled_rows)])[:-1])
         self.edges = [0, *itertools.accumulate(int(rows.sum()) for rows in self._filled_rows)]
 
-    def drop_last(self, n_rows: int) -> None:
+    def keep_rows(self, is_kept: NDArray[np.bool_]) -> None:
         kept = np.concatenate(self._filled_rows)
-        self._keep(kept & (kept.cumsum() <= self.edges[-1] - n_rows))
-        self.held = {i: column[: self.edges[-1]] for i, column in self.held.items()}
+        kept[kept.copy()] = is_kept
+        self._keep(kept)
+        self.held = {i: column[is_kept] for i, column in self.held.items()}
 
     def _grouped(self, batch: Any) -> Any:
         if self._spool is not None and not self._groups:

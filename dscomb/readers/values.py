@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
 _WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _BLANK = {"", "nan"}
-_NO_VALUE = {"na", "n/a", "#n/a", "<na>", "null", "none", "-"}
+_NO_VALUE = {"na", "n/a", "<na>", "null", "none", "-", "#n/a", "#div/0!", "#value!", "#ref!"}
 _NUMBER = r"[+-]?(?:(?:\d+{0}?\d*|{0}\d+)(?:e[+-]?\d+)?|inf)"
 _WITH_POINT = re.compile(_NUMBER.format(r"\."), re.ASCII)
 _WITH_COMMA = re.compile(_NUMBER.format(","), re.ASCII)
@@ -17,8 +18,12 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _LONGEST_NUMBER = 64
 
 
+def trim(text: str) -> str:
+    return normalize("NFC", text.strip())  # macOS writes é as two letters
+
+
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return trim(name).casefold()
 
 
 def is_missing(value: Any) -> bool:
@@ -54,4 +59,4 @@ def cell_value(cell: Any, decimal_comma: bool) -> Any:
     number = _WITH_COMMA if decimal_comma else _WITH_POINT
     if len(text) <= _LONGEST_NUMBER and number.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
-    return _WORDS.get(text, cell.strip())
+    return _WORDS.get(text, trim(cell))

@@ -16,8 +16,9 @@ from dscomb.readers.batches import Source
 from dscomb.readers.codes import Coded, stack
 from dscomb.readers.joining import ASK_REPEATS, NO_REPEATS, Records, join_records
 from dscomb.readers.marking import Referee, mark_scores
+from dscomb.readers.names import listed
 from dscomb.readers.request import Request
-from dscomb.readers.roles import Roles, columns_to_hold, find_roles
+from dscomb.readers.roles import ASK_LONG, Roles, columns_to_hold, find_roles
 from dscomb.readers.scoring import Numbers, Predictions, Scored, check_classes, is_a_class
 from dscomb.readers.tables import Table, scanned
 
@@ -86,7 +87,8 @@ class _Wide:
             model = twice = self.models[self.models.duplicated()][0]
         raise ValueError(
             f"The name {show(twice)} is repeated, so the cell of item {show(item)} and model "
-            f"{show(model)} has several values. {ASK_REPEATS}"
+            f"{show(model)} has several values. {ASK_REPEATS} The table was taken as wide, with "
+            f"the models {listed(self.models)}. {ASK_LONG}"
         )
 
     def joined(self, name: str | None) -> ErrorMatrix:
