@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dscomb.readers.logs import read_logs
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
+    from dscomb.studies.plots import plot
     from dscomb.studies.reports.public import report
 
 # Imported on first use, so that `dscomb --help` loads no numerical library.
@@ -30,6 +31,7 @@ _HOMES = {
     "exact": "methods.public",
     "observable_bound": "methods.observable",
     "open_zarr": "data.opening",
+    "plot": "studies.plots",
     "progress": "data.tasks",
     "rademacher": "methods.rademacher",
     "read_logs": "readers.logs",
@@ -50,6 +52,7 @@ __all__ = [
     "families",
     "observable_bound",
     "open_zarr",
+    "plot",
     "progress",
     "rademacher",
     "read_logs",
