@@ -55,14 +55,25 @@ def numpy_sc_bound(cells: np.ndarray, eps: np.ndarray) -> np.ndarray:
     return np.nan_to_num(hypergeom.cdf(cuts, L - u - r, m - r, l - u)) @ weights
 
 
-def numpy_bbc_cv(correct: np.ndarray, n_draws: int, seed: int = 0) -> np.ndarray:
-    """Each resample's accuracy out of bag, from float32 products over blocks of resamples."""
+def numpy_bbc_cv(
+    correct: np.ndarray,
+    n_draws: int,
+    seed: int = 0,
+    sizes: np.ndarray | None = None,
+    block_cells: int = 2**17,
+) -> np.ndarray:
+    """Each resample's accuracy out of bag, from float32 products over blocks of resamples.
+
+    With `sizes`, a row counts the right answers of a group of so many objects.
+    """
     rng, L, cells = np.random.default_rng(seed), len(correct), correct.astype(np.float32)
-    by_model, size, found = np.ascontiguousarray(cells.T), max(1, 2**17 // L), []
+    by_model, size, found = np.ascontiguousarray(cells.T), max(1, block_cells // L), []
+    sizes = np.ones(L, np.float32) if sizes is None else sizes
     for start in range(0, n_draws, size):
         n = min(size, n_draws - start)
-        drawn = rng.integers(L, size=(n, L), dtype=np.int32) + L * np.arange(n)[:, None]
+        drawn = rng.integers(L, size=(n, L)) + L * np.arange(n)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=n * L).reshape(n, L).astype(np.float32)
-        left_out, winners = counts == 0, (counts @ cells).argmax(axis=1)
-        found.append(np.einsum("ij,ij->i", left_out, by_model[winners]) / left_out.sum(axis=1))
+        left_out, winners = (counts == 0).astype(np.float32), (counts @ cells).argmax(axis=1)
+        right, tested = np.einsum("ij,ij->i", left_out, by_model[winners]), left_out @ sizes
+        found.append(right[tested > 0] / tested[tested > 0])
     return np.concatenate(found)

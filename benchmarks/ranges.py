@@ -60,7 +60,8 @@ def cases(folder: Path) -> Iterator[tuple[str, Draw]]:
     yield "noise, 200 x 1", partial(independent, np.full(1, 0.5), 200)
     yield "noise, 200 x 2,000", partial(independent, np.full(2000, 0.5), 200)
     yield "2% errors, 200 x 100", partial(independent, np.full(100, 0.02), 200)
-    yield "one at 20%, 99 at 28%, 200 rows", partial(independent, np.r_[0.2, [0.28] * 99], 200)
+    yield "one at 20%, one at 23%, 200 rows", partial(independent, np.r_[0.2, 0.23], 200)
+    yield "one at 20%, 999 at 36%, 200 rows", partial(independent, np.r_[0.2, [0.36] * 999], 200)
     swebench = matrices["swebench_verified"]
     repositories = np.array([name.split("__")[0] for name in swebench.objects])
     yield "swebench_verified, 12 groups", partial(some_groups, swebench.to_numpy(), repositories)
@@ -77,7 +78,11 @@ def one_trial(sample: Sample, seed: int) -> list[float]:
     matrix = dscomb.ErrorMatrix.from_errors(sample.errors)
     found = dscomb.report(matrix, sample.groups, partitions=SPLITS, seed=seed).isel(dataset=0)
     truth, low, high = sample.true_rates[found.winner.item()], found.error_low, found.error_high
-    records = 1 - numpy_bbc_cv(~sample.errors, SPLITS, seed)
+    correct, sizes = ~sample.errors, None
+    if sample.groups is not None:  # which come in runs
+        _, starts, sizes = np.unique(sample.groups, return_index=True, return_counts=True)
+        correct = np.add.reduceat(correct.astype(int), starts)
+    records = 1 - numpy_bbc_cv(correct, SPLITS, seed, sizes)
     bbc_low, bbc_high = np.quantile(records, [0.025, 0.975])
     return [
         *(truth - value for value in (found.observed_error, found.expected_error, records.mean())),

@@ -19,11 +19,14 @@ if TYPE_CHECKING:
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
     from dscomb.studies.plots import plot
-    from dscomb.studies.reports.public import report
+    from dscomb.studies.reports.page import report_html
+    from dscomb.studies.reports.public import GroupWarning, report
+    from dscomb.studies.reports.text import report_text
 
 # Imported on first use, so that `dscomb --help` loads no numerical library.
 _HOMES = {
     "ErrorMatrix": "data.matrix",
+    "GroupWarning": "studies.reports.public",
     "Partitions": "data.partitions",
     "bound": "methods.public",
     "compare": "studies.comparison",
@@ -37,11 +40,14 @@ _HOMES = {
     "read_logs": "readers.logs",
     "read_table": "readers.matrices",
     "report": "studies.reports.public",
+    "report_html": "studies.reports.page",
+    "report_text": "studies.reports.text",
     "sc_graph": "methods.graph",
 }
 
 __all__ = [
     "ErrorMatrix",
+    "GroupWarning",
     "Partitions",
     "__version__",
     "bound",
@@ -58,6 +64,8 @@ __all__ = [
     "read_logs",
     "read_table",
     "report",
+    "report_html",
+    "report_text",
     "sc_graph",
 ]
 

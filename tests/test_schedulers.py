@@ -101,6 +101,8 @@ def test_each_kernel_has_one_signature(noisy_stumps):
     frozen.flags.writeable = False
     for errors in (noisy_stumps, ErrorMatrix.from_errors(frozen[::-1, ::2])):
         run_everything(errors, Partitions.random(np.int32(131), np.uint8(60), 50))
+        dscomb.report(errors.with_strata(np.arange(131, dtype=np.int16) % 3), partitions=50)
+        dscomb.report(errors, np.arange(131, dtype=np.uint8) // 3, partitions=50)
     kernels = {
         value
         for module in pkgutil.iter_modules(importlib.import_module("dscomb.kernels").__path__)

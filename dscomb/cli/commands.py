@@ -1,9 +1,10 @@
 """The commands. Numerical libraries are imported inside them, so that help is quick."""
 
 import gc
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -16,21 +17,22 @@ from dscomb.cli.options import (
     Eta,
     Inputs,
     Learner,
-    Output,
     Reading,
     Running,
+    Saving,
     Seed,
     Setting,
     Several,
     Splits,
 )
+from dscomb.cli.running import run
 from dscomb.cli.session import session
 from dscomb.cli.stopping import plain_errors
 from dscomb.cli.terminal import printable
 
 app = App(
     name="dscomb",
-    help=f"{dscomb.__doc__}\n\nTry `dscomb compare`, which runs on built-in data.",
+    help=f"{dscomb.__doc__}\n\nTry `dscomb report TABLE`, or `dscomb compare` on built-in data.",
     version=dscomb.__version__,
     result_action="return_value",
 )
@@ -39,37 +41,33 @@ app.command(cluster_commands.app)
 Bound = Literal["vc", "uc", "sc", "rival", "sokolov", "cover", "classical"]
 
 
-def _run(
-    method: Callable[..., Any],
-    inputs: Sequence[str] | None,
-    reading: Reading,
-    setting: Setting | None,
-    running: Running,
-    out: str | None,
-    **splits: int | str,
-) -> None:
-    """Apply a method to the inputs, or to the built-in example for None; save and print."""
-    if inputs is not None and not inputs:
-        raise ValueError("Name an input: a CSV or Parquet table, or a Zarr store.")
-    with session(running) as await_workers:
-        from dscomb.cli.summary import print_summary
-        from dscomb.readers.inputs import example, load_inputs, load_partitions
-        from dscomb.results.export import result_writer
-
-        save = out and result_writer(out, overwrite=running.overwrite)
-        matrices = example() if inputs is None else load_inputs(inputs, **vars(reading))
-        partitions = {name: load_partitions(given) for name, given in splits.items()}
-        await_workers()
-        result = method(matrices, **(vars(setting) if setting else {}), **partitions)
-    id_columns = {name: matrix.objects.name for name, matrix in matrices.items()}
-    try:
-        if save:
-            save(result)
-    finally:  # a full disk should not cost the whole result
-        print_summary(result, id_columns, every_eps=bool(setting and setting.eps))
-
-
 @app.command(sort_key=0)
+def report(
+    *inputs: Inputs,
+    html: Annotated[
+        str | None, Parameter(help="Also write one self-contained page with plots.")
+    ] = None,
+    details: Annotated[
+        bool,
+        Parameter(
+            negative=(),
+            help="Add BBC-CV, and luck against the numbers of models and items, as plots do too.",
+        ),
+    ] = False,
+    partitions: Annotated[int, Parameter(help="How many splits to draw.")] = 10_000,
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    saving: Saving = Saving(),
+) -> None:
+    """Tell in plain words how much of the winner's score is luck."""
+    details = details or bool(html or saving.plot)
+    method = partial(dscomb.report, details=details, partitions=partitions, seed=seed)
+    with warnings.catch_warnings(action="ignore", category=dscomb.GroupWarning):  # it is printed
+        run(method, inputs, reading, None, running, saving, html=html)
+
+
+@app.command(sort_key=1)
 def compare(
     *inputs: Inputs,
     methods: Annotated[
@@ -84,7 +82,7 @@ def compare(
     setting: Setting = Setting(),
     running: Running = Running(),
     checkpoint: Checkpoint = None,
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Set Monte-Carlo beside the bounds, and the whole sample beside the train sample alone.
 
@@ -92,10 +90,10 @@ def compare(
     """
     method = partial(dscomb.compare, methods=methods, seed=seed, checkpoint=checkpoint)
     given = inputs if inputs or reading != Reading() else None
-    _run(method, given, reading, setting, running, out, draws=draws, partitions=partitions)
+    run(method, given, reading, setting, running, saving, draws=draws, partitions=partitions)
 
 
-@app.command(sort_key=1)
+@app.command(sort_key=2)
 def estimate(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
@@ -113,7 +111,7 @@ def estimate(
     setting: Setting = Setting(),
     running: Running = Running(),
     checkpoint: Checkpoint = None,
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Estimate overfitting by Monte-Carlo, with 95% intervals."""
     method = partial(
@@ -124,10 +122,10 @@ def estimate(
         precision=precision,
         checkpoint=checkpoint,
     )
-    _run(method, inputs, reading, setting, running, out, partitions=partitions)
+    run(method, inputs, reading, setting, running, saving, partitions=partitions)
 
 
-@app.command(sort_key=2)
+@app.command(sort_key=3)
 def bound(
     *inputs: Inputs,
     method: Annotated[
@@ -140,27 +138,27 @@ def bound(
     setting: Setting = Setting(),
     running: Running = Running(),
     checkpoint: Checkpoint = None,
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Bound overfitting from above, with proof."""
     bounds = partial(dscomb.bound, method=method, by_layer=by_layer, checkpoint=checkpoint)
-    _run(bounds, inputs, reading, setting, running, out)
+    run(bounds, inputs, reading, setting, running, saving)
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 def exact(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
     reading: Reading = Reading(),
     setting: Setting = Setting(),
     running: Running = Running(),
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Compute overfitting exactly, from all partitions of a small sample."""
-    _run(partial(dscomb.exact, learner=learner), inputs, reading, setting, running, out)
+    run(partial(dscomb.exact, learner=learner), inputs, reading, setting, running, saving)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def observable_bound(
     *inputs: Inputs,
     n_test: Annotated[int, Parameter(help="How many unseen objects the bound is for.")],
@@ -185,7 +183,7 @@ def observable_bound(
     reading: Reading = Reading(),
     running: Running = Running(),
     checkpoint: Checkpoint = None,
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Bound overfitting from above, with proof, from the train rows alone.
 
@@ -201,10 +199,10 @@ def observable_bound(
         seed=seed,
         checkpoint=checkpoint,
     )
-    _run(bounds, inputs, reading, None, running, out)
+    run(bounds, inputs, reading, None, running, saving)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def rademacher(
     *inputs: Inputs,
     partitions: Annotated[
@@ -214,16 +212,29 @@ def rademacher(
     reading: Reading = Reading(),
     running: Running = Running(),
     checkpoint: Checkpoint = None,
-    out: Output = None,
+    saving: Saving = Saving(),
 ) -> None:
     """Estimate the Rademacher complexity, beside the EOF of the discrepancy learner."""
     method = partial(dscomb.rademacher, partitions=partitions, seed=seed, checkpoint=checkpoint)
-    _run(method, inputs, reading, None, running, out)
+    run(method, inputs, reading, None, running, saving)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
+def sc_graph(
+    source: Inputs,
+    /,
+    *,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    saving: Saving = Saving(),
+) -> None:
+    """Build the splitting-and-connectivity graph. With --plot, draw a small one."""
+    run(lambda one: dscomb.sc_graph(*one.values()), [source], reading, None, running, saving)
+
+
+@app.command(sort_key=8)
 def convert(
-    source: Annotated[str, Parameter(help="A wide CSV or Parquet table, or a Zarr store.")],
+    source: Annotated[str, Parameter(help="A table, a log or a Zarr store.")],
     store: Annotated[str, Parameter(help="The folder or s3:// URL to write.")],
     /,
     *,
@@ -240,6 +251,8 @@ def convert(
         await_workers()
         matrix.to_zarr(store, overwrite=running.overwrite)
     L, D = matrix.shape
+    for note in matrix.notes:
+        print(printable(note))
     print(printable(f"Wrote {L:,} objects x {D:,} classifiers to {store}"))
 
 

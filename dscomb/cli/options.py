@@ -194,7 +194,19 @@ Checkpoint = Annotated[
         help="A folder or s3:// URL for finished work. Run again to resume or extend it.",
     ),
 ]
-Output = Annotated[
-    str | None,
-    Parameter(group=_RUNNING, help="Also save the whole result, as .zarr, .nc, .csv or .json."),
-]
+
+
+@Parameter(name="*", group=_RUNNING)
+@dataclass(frozen=True, kw_only=True)
+class Saving:
+    """
+    Parameters
+    ----------
+    out
+        Also save the whole result, as .zarr, .nc, .csv or .json.
+    plot
+        Also draw the result, as .png, .svg or .pdf.
+    """
+
+    out: str | None = None
+    plot: str | None = None

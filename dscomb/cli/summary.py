@@ -1,13 +1,15 @@
 """A result as tables that a newcomer can read."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
 from rich.console import Console
 
+import dscomb
 from dscomb.cli.tables import NOTICEABLE, figure, print_table
 from dscomb.cli.terminal import printable
+from dscomb.data.matrix import ErrorMatrix
 
 _APPROACHES = {
     "mc": "Monte-Carlo",
@@ -22,7 +24,9 @@ _APPROACHES = {
     "inversion": "inverted hypergeometric tail",
     "permutational": "permutational Rademacher bound",
 }
+_SPLITS = {"by group": "some groups; the others", "by class": "a share of each class, {}"}
 _MOST_ROWS = 8
+_WIDEST_TEXT = 100
 _EPSILON = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
 _COUNTS = {
     "n_classifiers": "as given",
@@ -60,18 +64,12 @@ class _Page:
     def _table(self, title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print_table(self._console, title, heads, rows)
 
-    def heading(self, id_column: Hashable) -> None:
-        L, D = (self._result[name].item() for name in ("L", "D"))
-        ids = "" if id_column is None else f" (ids in column {id_column!r})"
-        name = self._result["dataset"].item()
-        self._console.print(
-            printable(f"{name}: {L:,} objects{ids}, {D:,} classifiers"), style="bold"
-        )
-
     def legend(self) -> None:
         L, l = (self._result[name].item() for name in ("L", "train_size"))
+        how = self._result.coords["partitioned"].item() if "partitioned" in self._result else ""
+        sizes = f"{l:,} objects; the other {L - l:,}"
         self._console.print(
-            f"A learner picks a classifier on {l:,} objects; the other {L - l:,} test it.\n"
+            f"A learner picks a classifier on {_SPLITS.get(how, '{}').format(sizes)} test it.\n"
             "Overfitting is its test error rate minus its train error rate.\n"
         )
         for one in self._each:
@@ -186,17 +184,43 @@ class _Page:
         title = f"How well the best classifier fits random signs, from {count:,} draws"
         self._table(title, ["", "estimate", "95% interval"], rows)
 
+    def show(self, every_eps: bool) -> None:
+        if "complexity" in self._result:
+            self.complexity()
+        elif "train_error" in self._result:
+            self.guarantees()
+        else:
+            self.measures(every_eps)
 
-def print_summary(result: xr.Dataset, id_columns: Mapping[str, Hashable], every_eps: bool) -> None:
+
+def _heading(console: Console, name: str, errors: ErrorMatrix) -> None:
+    (L, D), id_column = errors.shape, errors.objects.name
+    ids = "" if id_column is None else f" (ids in column {id_column!r})"
+    console.print(printable(f"{name}: {L:,} objects{ids}, {D:,} classifiers"), style="bold")
+    for note in errors.notes:
+        console.print(printable(note))
+
+
+def _graph(console: Console, graph: xr.Dataset) -> None:
+    layers = np.unique(graph["errors"])
+    console.print(
+        f"The SC-graph has {graph.sizes['classifier']:,} distinct classifiers and "
+        f"{graph.sizes['edge']:,} edges, in {len(layers):,} layers of {layers[0]:,} to "
+        f"{layers[-1]:,} errors."
+    )
+
+
+def print_summary(result: xr.Dataset, matrices: Mapping[str, ErrorMatrix], every_eps: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    for index, (dataset, id_column) in enumerate(id_columns.items()):
+    if "winner" in result:
+        lines = dscomb.report_text(result, width=min(console.width, _WIDEST_TEXT)).split("\n")
+        print(*map(printable, lines), sep="\n")
+        return
+    for index, (dataset, errors) in enumerate(matrices.items()):
         if index:
             console.print("\n")
-        page = _Page(console, result.sel(dataset=dataset))
-        page.heading(id_column)
-        if "complexity" in result:
-            page.complexity()
-        elif "train_error" in result:
-            page.guarantees()
+        _heading(console, dataset, errors)
+        if "edge" in result.dims:
+            _graph(console, result)
         else:
-            page.measures(every_eps)
+            _Page(console, result.sel(dataset=dataset)).show(every_eps)

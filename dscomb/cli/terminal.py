@@ -5,14 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dscomb.data.text import spelled_out
+
 _QUIET_SECONDS = 5  # between two lines of progress in a log
 
 
 def printable(text: str) -> str:
     """Spell out control characters, and whatever the output's encoding lacks."""
-    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return shown.encode(encoding, "backslashreplace").decode(encoding)
+    return spelled_out(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 @contextmanager

@@ -46,18 +46,14 @@ class Groups:
         return float(worth * (ndtri(RISK / 2) / self.quantile(RISK / 2)) ** 2)
 
 
-def winner_range(
-    observed: float, expected: float, test_rates: Floats, n: float
-) -> tuple[float, float]:
-    """For the winner's true error rate, from `n` independent objects.
+def winner_range(observed: float, expected: float, n: float) -> tuple[float, float]:
+    """Clopper and Pearson's limits for the winner's true error rate, from `n` independent objects.
 
-    The low end is Clopper and Pearson's, and holds in spite of the selection: the winner looks no
-    worse than the truly best classifier, and is no better. The high end is a heuristic: the same
-    limit around the expected rate, or the picks' upper quantile if that is higher.
+    The low one starts from the observed rate, and holds in spite of the selection: the winner looks
+    no worse than the truly best classifier, and is no better. The high one starts from the expected
+    rate, which is a heuristic.
     """
-    rank = math.ceil((1 - RISK / 2) * len(test_rates)) - 1
-    high = max(high_limit(expected * n, n, RISK), float(np.partition(test_rates, rank)[rank]))
-    return low_limit(observed * n, n, RISK), high
+    return low_limit(observed * n, n, RISK), high_limit(expected * n, n, RISK)
 
 
 class Gaps(NamedTuple):

@@ -38,8 +38,8 @@ class Analysis:
         self._errors, self._labels, self._count, self._seed = errors, labels, count, seed
         self._rows, self._L, scheme = errors.bits, errors.shape[0], errors.scheme
         self._scheme = scheme if scheme and scheme.kind == "groups" else None
-        self._groups = Groups(self._scheme.sizes) if self._scheme else None
         self._halves = self._draw(0.5, count)
+        self._groups = Groups(self._scheme.sizes) if self._scheme else None
         self._is_light = partition_cells(self._rows) * count < LIGHT_CELLS
         [(self._m, fingerprints)] = self._compute("Scoring", plan_standings(self._rows))
         self._vectors, self._firsts, self._kinds, self._copies = np.unique(
@@ -60,11 +60,15 @@ class Analysis:
     def _replay(self, partitions: Partitions, learner: Learner = "random") -> Lazy[Replay]:
         return plan_replay(self._rows, self._winner_row, partitions, learner, self._seed)
 
-    def _independent_objects(self) -> float:
+    def _range(self, expected: float, replay: Replay) -> tuple[float, float]:
         if self._scheme is None or self._groups is None:
-            return self._L
+            return winner_range(self._observed, expected, self._L)
         codes = self._scheme.codes[unpack(self._winner_row[None], self._L)[0]]
-        return self._groups.worth(np.bincount(codes, minlength=len(self._scheme.names)))
+        worth = self._groups.worth(np.bincount(codes, minlength=len(self._scheme.names)))
+        low, high = winner_range(self._observed, expected, worth)
+        # A winner that was lucky in all its groups hides how much they differ. The picks do not.
+        rates = replay.test_errors / replay.test_sizes
+        return low, max(high, float(np.quantile(rates, 1 - RISK / 2)))
 
     def _wins(self, replay: Replay) -> Found:
         """Equal columns share their wins."""
@@ -82,8 +86,8 @@ class Analysis:
         overlapping = plan_overlaps(self._rows, self._winner_row, self._scheme)
         replay, overlaps = self._compute("Picking again", self._replay(self._halves), overlapping)
         excess, error = luck(replay.regrets, replay.test_sizes)
-        expected, rates = min(self._observed + excess, 1), replay.test_errors / replay.test_sizes
-        low, high = winner_range(self._observed, expected, rates, self._independent_objects())
+        expected = min(self._observed + excess, 1.0)
+        low, high = self._range(expected, replay)
         gaps = gaps_to_winner(self._m, overlaps, self._L, len(self._vectors), self._groups)
         return self._wins(replay) | {
             "winner": self._labels[self._winner],

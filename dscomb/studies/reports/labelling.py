@@ -36,6 +36,7 @@ _VARIABLES: dict[str | None, dict[str, tuple[str, str]]] = {
         "bbc_high": (_HEURISTIC, "upper end of BBC-CV's 95% range"),
         "summary": ("text", "the result in one sentence"),
         "notes": ("text", "how the matrix was made, and what to beware of: a line each"),
+        "not_covered": ("text", "what the analysis cannot see: a line each"),
     },
     "classifier": {
         "error_rate": (_EXACT, "error rate on these objects"),

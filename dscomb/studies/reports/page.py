@@ -5,6 +5,8 @@ import base64
 import jinja2
 import xarray as xr
 
+from dscomb.data.places import PathLike
+from dscomb.results.export import Writer, file_writer
 from dscomb.studies.plots import panels
 from dscomb.studies.reports.story import Story, each_dataset
 
@@ -31,3 +33,8 @@ def report_html(result: xr.Dataset) -> str:
     )
     version = result.attrs["dscomb_version"]
     return templates.get_template("page.html").render(parts=parts, most=_MOST_ROWS, version=version)
+
+
+def page_writer(destination: PathLike, *, overwrite: bool) -> Writer:
+    formats = dict.fromkeys([".html", ".htm"], lambda result: report_html(result).encode())
+    return file_writer(destination, formats, overwrite=overwrite)

@@ -37,7 +37,8 @@ def _find(matrix: ErrorMatrix, labels: pd.Index, count: int, seed: int, details:
     for doubt in doubts:
         warnings.warn(doubt, GroupWarning, stacklevel=3)
     notes = "\n".join(" ".join(note.splitlines()) for note in (*matrix.notes, *doubts))
-    return found | {"summary": summary(L, D, found), "notes": notes}
+    texts = {"summary": summary(L, D, found), "notes": notes, "not_covered": "\n".join(NOT_COVERED)}
+    return found | texts
 
 
 def report(
@@ -95,5 +96,5 @@ def report(
         for (name, matrix), own in zip(matrices.items(), labels, strict=True):
             with naming(name, matrices):
                 found.append(_find(matrix, own, count, seed, details))
-    settings = {"seed": str(seed), "partitions": str(count), "not_covered": "\n".join(NOT_COVERED)}
+    settings = {"seed": str(seed), "partitions": str(count)}
     return label_report(matrices, labels, found, settings)

@@ -11,6 +11,7 @@ from dscomb.studies.reports.wording import Figures, counted, model_name
 
 _LEAST_ROWS = 10
 _NOTABLE_SHARE = 0.005
+_HALVES = {"uniformly": "the items", "by group": "the groups", "by class": "each class"}
 
 
 class Section(NamedTuple):
@@ -37,18 +38,11 @@ class Story:
 
     def __init__(self, one: xr.Dataset) -> None:
         self._one = one
-        scalars = {str(name): v.values.item() for name, v in one.variables.items() if not v.ndim}
-        self._found: dict[str, Any] = {
-            name: "\n".join(map(spelled_out, value.split("\n")))
-            if name in ("notes", "not_covered")
-            else spelled_out(value)
-            if isinstance(value, str)
-            else value
-            for name, value in scalars.items()
-        }
-        self._figures = Figures(self._found)
-        self.name, self.summary = self._found["dataset"], self._found["summary"]
-        self.notes = self._found["notes"].splitlines()
+        found = {str(name): v.values.item() for name, v in one.variables.items() if not v.ndim}
+        self._found: dict[str, Any] = found
+        self._figures = Figures(found)
+        self.name, self.summary = spelled_out(found["dataset"]), spelled_out(found["summary"])
+        self.notes = list(map(spelled_out, found["notes"].splitlines()))
         columns = {name: v.values for name, v in one.variables.items() if "classifier" in v.dims}
         self._models = pd.DataFrame(columns, copy=False).dropna(subset="error_rate")
 
@@ -64,7 +58,7 @@ class Story:
     @property
     def size(self) -> str:
         found = self._found
-        ids = f" (ids in column '{found['id_column']}')" if found["id_column"] else ""
+        ids = f" (ids in column {found['id_column']!r})" if found["id_column"] else ""
         grouped = f" in {found['n_groups']:,} groups" * (found["partitioned"] == "by group")
         return f"{found['L']:,} items{ids}{grouped}, {counted(found['D'], 'model')}"
 
@@ -101,27 +95,23 @@ class Story:
     def ties(self) -> Section:
         models, D = self._models, self._found["D"]
         n_tied, n_level = int(models["tied"].sum()) - 1, int((models["gap"] == 0).sum()) - 1
-        winner = models.iloc[np.flatnonzero(self._is_winner)[0]]
+        [share] = models["win_share"][models["classifier"] == self._found["winner"]]
         sentences = [
             f"{counted(n_tied, 'other model')} could really be the best, at 95% confidence."
             if n_tied
             else "None: at 95% confidence, no other model is really the best.",
-            f"The winner wins {_share(winner['win_share'])} of the splits.",
+            f"The winner wins {_share(share)} of the splits.",
         ]
         if n_level:
             sentences.append(
-                f"{n_level + 1:,} models share the top score; the first by name is called the winner."
+                f"{n_level + 1:,} models share the top score. The first by name is the winner here."
             )
         if n_copies := D - self._found["n_distinct"]:
             sentences.append(
-                f"Models that are right on the very same items count once, and share their wins: "
-                f"{n_copies:,} merged."
+                "Models that are right on the very same items count once and share their wins, "
+                f"which merges {n_copies:,} of the {D:,} into others."
             )
         return Section("Who is tied with the winner", sentences + self._runner_up())
-
-    @property
-    def _is_winner(self) -> Any:
-        return self._models["classifier"].to_numpy() == self._one["winner"].values.item()
 
     def table(self, most: int) -> tuple[list[list[str]], list[str]]:
         """The best models, as far as they are tied or win now and then; and a word on the rest."""
@@ -161,8 +151,8 @@ class Story:
         )
         return [
             bootstrap,
-            f"If ties always went to the worst or to the best of the tied models, the expected score "
-            f"would be {figures.scores(found['optimistic_error'], found['pessimistic_error'])}.",
+            "If ties always went to the worst or to the best model, the expected score would be "
+            f"{figures.scores(found['optimistic_error'], found['pessimistic_error'])}.",
             f"Points of luck by the number of models: {self._curve('luck_by_models', ',')}.",
             f"Points of luck by the share of items used for picking: "
             f"{self._curve('luck_by_train_size', '.0%')}.",
@@ -171,11 +161,11 @@ class Story:
     @property
     def closing(self) -> list[Section]:
         found, settings = self._found, self._one.attrs
-        half = {"by group": "half of the groups", "by class": "half of each class"}
+        half = _HALVES[found["partitioned"]]
         method = [
-            f"The best model was picked on a random {half.get(found['partitioned'], 'half of the items')} "
-            f"and scored on the rest, {int(settings['partitions']):,} times (seed {settings['seed']}). "
-            "Picking on half overstates the luck a little.",
+            f"The best model was picked on a random half of {half} and scored on the rest, "
+            f"{int(settings['partitions']):,} times (seed {settings['seed']}). Picking on half "
+            "overstates the luck a little.",
             f"Apart from the range, the luck and the expected score have a Monte-Carlo standard "
             f"error of {self._figures.points(found['expected_error_se'], 1)}.",
         ]

@@ -11,8 +11,7 @@ _MOST_ROWS = 25
 
 
 def _wrapped(sentence: str, width: int, bullet: str = "") -> str:
-    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
-    wrapper = textwrap.TextWrapper(width, *indents.values())
+    wrapper = textwrap.TextWrapper(width, bullet, " " * len(bullet))
     wrapper.break_long_words = wrapper.break_on_hyphens = False  # models' names stay whole
     return wrapper.fill(sentence)
 
@@ -36,7 +35,8 @@ def _paragraphs(story: Story, width: int) -> Iterator[str]:
     yield _columns([("Winner", story.winner), *answers], "<")
     yield _section(story.ties, width)
     rows, rest = story.table(_MOST_ROWS)
-    yield "\n".join([_columns([story.heads, *rows], ">"), *(_wrapped(s, width, "  ") for s in rest)])
+    words = [_wrapped(sentence, width, "  ") for sentence in rest]
+    yield "\n".join([_columns([story.heads, *rows], ">"), *words])
     yield from (_section(section, width) for section in story.closing)
 
 
