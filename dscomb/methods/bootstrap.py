@@ -18,8 +18,9 @@ from dscomb.methods.standings import standings_of
 
 N_RESAMPLES = 1000
 
-_MOST_STEPS = 2**33  # a word or a flip on one resample; about half a minute of one core
-_DRAWING_STEPS = 4  # for each object
+# Work is counted in steps of about a nanosecond, for one resample.
+_WORD_STEPS, _ROW_STEPS, _OBJECT_STEPS = 4, 60, 15
+_MOST_STEPS = 2**34
 _BATCH = 25
 _SLICE_ROWS = 2**13
 
@@ -64,8 +65,9 @@ def _records(
 
 def plan_bootstrap(rows: BitRows, groups: Scheme | None, seed: int) -> Lazy[Floats]:
     """Each resample's error rate on the objects that it left out; NaN if that is too much work."""
-    steps = max(rows.n_rows, rows.n_flips) if rows.flip_chunks else rows.packed_bytes // 8
-    if N_RESAMPLES * (steps + _DRAWING_STEPS * rows.n_bits) > _MOST_STEPS:
+    n_words = rows.n_flips if rows.flip_chunks else rows.packed_bytes // 8
+    steps = _WORD_STEPS * n_words + _ROW_STEPS * rows.n_rows + _OBJECT_STEPS * rows.n_bits
+    if N_RESAMPLES * steps > _MOST_STEPS:
         return constant(np.full(1, np.nan))
     shared = rows.rereader, reading_runs(rows), rows.n_bits, groups and constant(groups.codes), seed
     return task(
