@@ -192,7 +192,7 @@ def test_curves_and_tie_rules_agree_with_enumeration():
         subsets = combinations(range(5), size)
         truth = np.mean([true_luck(cells[:, list(subset)], 5)[0] for subset in subsets])
         assert abs(luck - truth) <= 4 * error + 1e-12 < 0.03
-    truths = [true_luck(cells, l)[0] for l in range(1, 10)]
+    truths = [true_luck(cells, l)[0] for l in range(1, 9)]
     assert (abs(result.luck_by_train_size - truths) <= 4 * result.luck_by_train_size_se).all()
     for learner in ("pessimistic", "optimistic"):
         truth = dscomb.exact(errors, learner=learner).CCV.item()
@@ -228,7 +228,7 @@ def test_several_datasets_keep_their_own_models(cells):
     matrices = {name: ErrorMatrix.from_errors(table, name) for name, table in tables.items()}
     groups = {"first": np.arange(70) // 2, "second": None, "third": None}
     result = report(matrices, groups, details=True)
-    assert result.classifier.values.tolist() == ["a", "b", "a (2)", "c", "0"]
+    assert result.classifier.values.tolist() == ["a", "b", "a #2", "c", "0"]
     assert result.win_share.notnull().sum("classifier").values.tolist() == [3, 2, 1]
     for name in ("first", "second"):
         alone = report(matrices[name], groups[name], details=True)

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -69,33 +70,30 @@ def test_saved_reports_read_back(run):
     for saved in (xr.open_zarr("report.zarr", consolidated=False), xr.load_dataset("report.nc")):
         xr.testing.assert_identical(saved.load(), result)
         assert dscomb.report_text(saved) == dscomb.report_text(result)
-    with open("report.json") as file:  # noqa: PTH123
-        assert xr.Dataset.from_dict(json.load(file)).equals(result)
+    assert xr.Dataset.from_dict(json.loads(Path("report.json").read_text())).equals(result)
     rows = pd.read_csv("report.csv", dtype=str).set_index("variable")
     assert float(rows.loc["expected_error", "value"]) == result.expected_error.item()
     assert rows.loc["win_share", "classifier"].tolist() == [*NAMES[:2], "'=1+1", *NAMES[3:]]
     assert rows.loc["gap_low", "value"].astype(float).min() < 0  # a number is no formula
 
 
-def test_groups_reach_the_commands_that_can_use_them(run, capsys):
+def test_groups_reach_the_commands_that_can_use_them(run):
     assert "120 items (ids in column 'id') in 12 groups" in run("--group-before __")
     assert "on some groups" in run("--group-before __", "estimate")
     for name in ("bound", "exact", "compare"):
-        with pytest.raises(SystemExit):
+        with pytest.raises(SystemExit, match="refuses partitions by group"):
             run("--group-before __", name)
-        assert "refuses partitions by group" in " ".join(capsys.readouterr().err.split())
 
 
-def test_outputs_are_checked_first_and_never_replaced(run, tmp_path, capsys):
+def test_outputs_are_checked_first_and_never_replaced(run, tmp_path):
     (tmp_path / "taken.html").write_text("mine")
     for options, message in [
         ("--html taken.html", "already exists"),
         ("--html scores.csv --overwrite", "must end in .html"),
         ("--plot picture.txt", "must end in"),
     ]:
-        with pytest.raises(SystemExit):
+        with pytest.raises(SystemExit, match=message):
             run(options + " --out never.json")
-        assert message in " ".join(capsys.readouterr().err.split())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["scores.csv", "taken.html"]
     assert (tmp_path / "taken.html").read_text() == "mine"
 

@@ -2,12 +2,13 @@
 
 import copy
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from dscomb.data.text import numbered
 
 Candidate = dict[str, Any]  # parameters, by name
 
@@ -79,18 +80,6 @@ def _short_keys(keys: Sequence[str]) -> list[str]:
     return [end if ends.count(end) == 1 else key for key, end in zip(keys, ends, strict=True)]
 
 
-def _numbered(names: Iterable[str]) -> list[str]:
-    """A name that is taken gets " #2", " #3" and so on."""
-    uses = Counter[str]()
-    for name in names:
-        free = name
-        while free in uses:
-            uses[name] += 1
-            free = f"{name} #{uses[name]}"
-        uses[free] = 1
-    return list(uses)
-
-
 def name_candidates(candidates: Sequence[Candidate]) -> list[str]:
     """Distinct names such as "C=0.1, kernel=rbf", from the parameters that vary."""
     spelled: dict[str, dict[int, str]] = {}
@@ -101,7 +90,7 @@ def name_candidates(candidates: Sequence[Candidate]) -> list[str]:
     keys = [key for key, texts in spelled.items() if len(set(map(texts.get, everyone))) > 1]
     keys = keys or list(spelled)
     columns = list(zip(_short_keys(keys), (spelled[key] for key in keys), strict=True))
-    return _numbered(
+    return numbered(
         ", ".join(f"{key}={texts[i]}" for key, texts in columns if i in texts) or "defaults"
         for i in everyone
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import xarray as xr
 from dscomb.data.outputs import drafting, free_path
 from dscomb.data.places import PathLike, as_place
 
-Format = Callable[[xr.Dataset], bytes]
+T = TypeVar("T")
 Writer = Callable[[xr.Dataset], None]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -81,12 +81,14 @@ def _suffix(destination: PathLike, allowed: Collection[str]) -> str:
     return suffix
 
 
-def file_writer(destination: PathLike, formats: Mapping[str, Format], *, overwrite: bool) -> Writer:
+def file_writer(
+    destination: PathLike, formats: Mapping[str, Callable[[T], bytes]], *, overwrite: bool
+) -> Callable[[T], None]:
     """A function that saves a result. A bad destination is refused now, before any work."""
     encode = formats[_suffix(destination, formats)]
     free_path(destination, overwrite=overwrite, is_file=True)
 
-    def save(result: xr.Dataset) -> None:
+    def save(result: T) -> None:
         content = encode(result)
         free_path(destination, overwrite=overwrite, is_file=True).write(content)
 

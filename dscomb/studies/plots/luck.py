@@ -23,7 +23,7 @@ from dscomb.studies.plots.style import (
     rows_height,
     say,
 )
-from dscomb.studies.reports.wording import Figures, model_name
+from dscomb.studies.reports.wording import Figures, model_name, percent
 
 _MOST_MODELS = 12
 _DEVIATIONS = float(ndtri(1 - RISK / 2))
@@ -103,10 +103,6 @@ def _win_rows(result: xr.Dataset) -> tuple[Integers, Floats, list[str]]:
     return models, np.append(shares[models], rest), [*_names(result, models), "All other models"]
 
 
-def _percent(share: float) -> str:
-    return "<0.1%" if share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
-
-
 def _draw_wins(axes: Axes, result: xr.Dataset) -> None:
     models, shares, names = _win_rows(result)
     colours = [BLUE if is_winner else SKY for is_winner in _is_winner(result)[models]]
@@ -114,7 +110,7 @@ def _draw_wins(axes: Axes, result: xr.Dataset) -> None:
     errors = read_or_nan(result, "win_share_se", "win_share", "classifier")[models]
     ends = (np.clip(shares[: len(models)] + z * errors, 0, 1) for z in (-_DEVIATIONS, _DEVIATIONS))
     axes.hlines(range(len(models)), *ends, color="black", linewidth=1)
-    name_rows(axes, names, [_percent(share) for share in shares])
+    name_rows(axes, names, list(map(percent, shares)))
     axes.yaxis.grid(False)
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
@@ -190,7 +186,7 @@ BY_MODELS = Panel(
 BY_ITEMS = Panel(
     "Luck and the number of items",
     "How far the pick scores below the best score, on the other items, if it is made on this "
-    "share of them.",
+    "share of them. Large shares say more about this sample than about a larger one.",
     ("luck_by_train_size", "train_share"),
     "report(..., details=True)",
     partial(_draw_luck, "luck_by_train_size", "train_share"),

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from itertools import accumulate
 from unicodedata import east_asian_width
 
-_JOINERS = "\u200c\u200d"  # not printable by themselves, but part of emoji and of Persian words
+from dscomb.data.text import spelled_out
+
 _BREAKS = " /_-,"
 _LINE = 36
 
@@ -20,10 +21,7 @@ def _fitting(text: str, width: int) -> int:
 
 def shorten(name: object, width: int) -> str:
     """With control characters spelled out, and without its middle if it is too wide."""
-    text = "".join(
-        letter if letter.isprintable() or letter in _JOINERS else ascii(letter)[1:-1]
-        for letter in str(name)
-    )
+    text = spelled_out(str(name))
     if _width(text) <= width:
         return text
     head, tail = (_fitting(end, (width - 1) // 2) for end in (text, text[::-1]))

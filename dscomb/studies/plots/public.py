@@ -1,14 +1,14 @@
 """`plot`, and the same pictures for the command line and for a page."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
 
-from dscomb.data.outputs import free_path
-from dscomb.data.places import PathLike, as_place
+from dscomb.data.places import PathLike
+from dscomb.results.export import file_writer
 from dscomb.studies.plots import graph, luck, samples, tails
 from dscomb.studies.plots.canvas import FORMATS, Plot, render, styled
 from dscomb.studies.plots.names import shorten
@@ -120,16 +120,8 @@ def _figure(result: xr.Dataset, kind: str | Sequence[str] | None) -> Figure:
 
 
 def _saver(destination: PathLike, overwrite: bool) -> Callable[[Figure], None]:
-    file_format = Path(as_place(destination).name).suffix.lower()[1:]
-    if file_format not in FORMATS:
-        raise ValueError(f"The name of the plot {destination} must end in .{', .'.join(FORMATS)}.")
-    free_path(destination, overwrite=overwrite, is_file=True)
-
-    def save(figure: Figure) -> None:
-        content = render(figure, file_format)
-        free_path(destination, overwrite=overwrite, is_file=True).write(content)
-
-    return save
+    formats = {f".{name}": partial(render, file_format=name) for name in FORMATS}
+    return file_writer(destination, formats, overwrite=overwrite)
 
 
 def plot(

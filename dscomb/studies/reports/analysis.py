@@ -26,7 +26,7 @@ from dscomb.results.margins import Groups, gaps_to_winner, winner_range
 
 Found = dict[str, Any]  # a Series has its own labels; other arrays are by classifier
 
-TRAIN_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+TRAIN_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
 _TIE_RULES: tuple[Learner, ...] = ("pessimistic", "optimistic")
 

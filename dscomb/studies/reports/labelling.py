@@ -10,6 +10,7 @@ import xarray as xr
 from dscomb._version import __version__
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.schemes import how_partitioned
+from dscomb.data.text import numbered
 from dscomb.results.dataset import texts
 from dscomb.studies.reports.analysis import Found
 
@@ -61,13 +62,7 @@ _VARIABLES: dict[str | None, dict[str, tuple[str, str]]] = {
 
 
 def _distinct(names: pd.Index) -> pd.Index:
-    while names.has_duplicates:
-        counts = names.to_series().groupby(level=0).cumcount().tolist()
-        numbered = [
-            f"{name} ({n + 1})" if n else name for name, n in zip(names, counts, strict=True)
-        ]
-        names = pd.Index(numbered, dtype=object)
-    return names
+    return names if names.is_unique else pd.Index(numbered(names), dtype=object)
 
 
 def classifier_labels(matrices: Sequence[ErrorMatrix]) -> list[pd.Index]:

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from dscomb.data.text import spelled_out
-from dscomb.studies.reports.wording import Figures, counted, model_name
+from dscomb.studies.reports.wording import Figures, counted, model_name, percent
 
 _LEAST_ROWS = 10
 _NOTABLE_SHARE = 0.005
@@ -25,10 +25,6 @@ def each_dataset(result: xr.Dataset) -> list[xr.Dataset]:
     if "dataset" not in result.dims:
         return [result]
     return [result.isel(dataset=index) for index in range(result.sizes["dataset"])]
-
-
-def _share(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 class Story:
@@ -100,7 +96,7 @@ class Story:
             f"{counted(n_tied, 'other model')} could really be the best, at 95% confidence."
             if n_tied
             else "None: at 95% confidence, no other model is really the best.",
-            f"The winner wins {_share(share)} of the splits.",
+            f"On a random half of the items, the winner wins {percent(share)} of the time.",
         ]
         if n_level:
             sentences.append(
@@ -123,7 +119,7 @@ class Story:
             [
                 figures.score(one["error_rate"]),
                 figures.number(one["gap"]),
-                _share(one["win_share"]),
+                percent(one["win_share"]),
                 "yes" if one["tied"] else "no",
                 self._name(one["classifier"]),
             ]
@@ -131,7 +127,7 @@ class Story:
         ]
         rest = self._models.drop(index=shown.index)
         word = (
-            f"Not shown: {counted(len(rest), 'model')}, with {_share(rest['win_share'].sum())} of "
+            f"Not shown: {counted(len(rest), 'model')}, with {percent(rest['win_share'].sum())} of "
             f"the wins; {int(rest['tied'].sum()):,} tied. The saved result lists all."
         )
         return rows, [word] * bool(len(rest))
