@@ -12,8 +12,9 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.readers.joining import Records, join_records
 from dscomb.readers.logs.candidates import name_candidates
 from dscomb.readers.logs.choosing import Task, choose_tasks, describe, polarity
-from dscomb.readers.logs.items import all_items, count_reworded
-from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool, listed
+from dscomb.readers.logs.items import all_items, compare_items
+from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool
+from dscomb.readers.names import listed
 from dscomb.readers.rules import Rules, counted, option
 
 
@@ -33,7 +34,7 @@ def _check_coverage(tasks: list[Task], names: dict[Run, str], rules: Rules) -> N
         if absent and rules.missing is None:
             under = "" if task.filter == NO_FILTER else f" with {show(task.filter)}"
             raise ValueError(
-                f"Task {show(task.name)}{under} is missing for {listed(absent, 3)}. Choose tasks "
+                f"Task {show(task.name)}{under} is missing for {listed(absent)}. Choose tasks "
                 f"with `tasks` (--tasks), keep the items that all models have with "
                 f"{option('missing', 'drop')}, or give {option('missing', 'wrong')}."
             )
@@ -58,7 +59,7 @@ def _check_column(runs: list[Run], column: str, tool: Tool) -> None:
     if not any(label is not None for run in runs for label in run.labels):
         fields = {name for run in runs for name in run.fields} | {"task" for r in runs if r.task}
         fields.update(tool.from_id)
-        known = listed(sorted(fields - {column}), 30) or "nothing else"
+        known = ", ".join(map(show, sorted(fields - {column}))) or "nothing else"
         raise ValueError(f"The items have no {show(column)} to be grouped by. They have {known}.")
 
 
@@ -107,16 +108,14 @@ def assemble(logs: Logs, request: Request, name: str) -> ErrorMatrix:
     tasks = choose_tasks(logs, request)
     values = polarity(tasks)
     names, model_notes = name_candidates(tasks)
-    n_reworded = sum(map(count_reworded, tasks))
+    content_notes = compare_items(tasks)
     _check_coverage(tasks, names, request.rules)
     ids, item_notes = all_items(list(names), request)
-    if n_reworded:
-        item_notes.append(f"The runs word {counted(n_reworded, 'item')} differently.")
     records, remarks = _records(logs, tasks, names, ids), list(_remarks(list(names)))
     try:
         errors = join_records(records, values, request.rules, name)
     except ValueError as error:  # the remarks say why cells are missing
         raise ValueError(" ".join([str(error), *remarks])) from None
-    notes = [*describe(logs.tool, tasks, values), *logs.notes, *model_notes, *item_notes, *remarks]
-    errors.notes = (*notes, *errors.notes)
+    notes = logs.notes + model_notes + content_notes + item_notes + remarks
+    errors.notes = (*describe(logs.tool, tasks, values), *notes, *errors.notes)
     return errors

@@ -14,14 +14,13 @@ from dscomb.readers.logs.runs import Run
 
 Settings = dict[tuple[str, ...], str]
 
-# These change no answer, or must not reach a report.
+# These change no answer.
 _IGNORED = re.compile(
     r"(max_)?batch_size|device(_map)?|parallelize|gpu_memory_utilization|trust_remote_code"
-    r"|num_concurrent|max_connections|max_retries|(attempt_)?timeout|cache|cache_dir"
-    r"|(.*[_-])?(key|token|secret|password|headers?|auth|authorization|credentials)"
-    r"|.*(api|access|secret)_?(key|token).*",
-    re.IGNORECASE,
+    r"|num_concurrent|max_connections|max_retries|(attempt_)?timeout|cache(_dir)?|(.*_)?headers?"
 )
+# A name goes into reports, and these must not.
+_SECRET = re.compile(r".*(key|token|secret|password|auth|authorization|credentials)(_?id)?", re.I)
 _LONGEST_VALUE = 40
 
 
@@ -30,10 +29,14 @@ def shortened(text: str, width: int = _LONGEST_VALUE) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def _is_secret(key: str, value: Any) -> bool:
+    return bool(_SECRET.fullmatch(key)) and str(value).lower() not in ("true", "false")
+
+
 def _leaves(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
-            if not _IGNORED.fullmatch(key):
+            if not (_IGNORED.fullmatch(key) or _is_secret(key, inner)):
                 yield from _leaves(inner, (*keys, key))
     elif value is not None:
         yield keys, value if isinstance(value, str) else json.dumps(value, sort_keys=True)
@@ -56,7 +59,8 @@ def _telling_keys(tasks: list[Task], settings: dict[Run, Settings]) -> dict[str,
 def _overlap(runs: list[Run]) -> bool:
     """False for shards, whose settings only say which items each took."""
     ids = [set(run.ids) for run in runs]
-    return len(set().union(*ids)) < sum(map(len, ids))
+    is_open = not all(run.lists_all for run in runs)
+    return is_open or len(set().union(*ids)) < sum(map(len, ids))
 
 
 def _label(model: str, settings: tuple[tuple[tuple[str, ...], str | None], ...]) -> str:

@@ -1,11 +1,13 @@
 """The tasks to read, and the filter and the metric of each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dscomb.data.cells import show
-from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool, is_named, listed
+from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool, is_named
+from dscomb.readers.names import listed
 from dscomb.readers.rules import Polarity, counted, option
 
 
@@ -16,6 +18,19 @@ class Task(NamedTuple):
     runs: list[Run]  # oldest first
 
 
+def natural(text: str) -> list[Any]:
+    """A key that sorts 9 before 10."""
+    parts = re.split("([0-9]+)", text)
+    return [(len(part), part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _latest_attempts(runs: list[Run]) -> list[Run]:
+    """Oldest first. A retry takes over the finished samples of a failed run, and so replaces it."""
+    runs = sorted(runs, key=lambda run: (run.time, not run.has_failed, natural(str(run.path))))
+    latest = {run.attempt: run for run in sorted(runs, key=lambda run: not run.has_failed)}
+    return [r for r in runs if not (r.has_failed and r.attempt and latest[r.attempt] is not r)]
+
+
 def _runs_by_task(logs: Logs, request: Request) -> dict[str, list[Run]]:
     names = sorted({run.task for run in logs.runs})
     for pattern in request.tasks or []:
@@ -23,14 +38,14 @@ def _runs_by_task(logs: Logs, request: Request) -> dict[str, list[Run]]:
             known = f"They have {listed(names)}" if any(names) else "They name no tasks"
             raise ValueError(f"The logs have no task {show(pattern)}. {known}.")
     tasks: dict[str, list[Run]] = {name: [] for name in names if request.wants(name)}
-    for run in sorted(logs.runs, key=lambda run: (run.time, run.path)):
+    for run in _latest_attempts(logs.runs):
         tasks.get(run.task, []).append(run)
     if logs.tool.pools_tasks or len(tasks) == 1:
         return tasks
     if len(named := [name for name in tasks if name]) > 1:
         raise ValueError(
             f"The logs are of several benchmarks: {listed(named)}. Choose one, as in "
-            f"tasks=[{named[-1]!r}] (--tasks {named[-1]})."
+            f"{option('tasks', named[-1:])}."
         )
     return {named[0]: [run for runs in tasks.values() for run in runs]}
 
@@ -38,19 +53,20 @@ def _runs_by_task(logs: Logs, request: Request) -> dict[str, list[Run]]:
 def _choose(option_name: str, noun: str, asked: str | None, task: str, known: Iterable[str]) -> str:
     """The first of the names asked for that the task has, or else its only one."""
     names = list(dict.fromkeys(known))
+    choices = ", ".join(map(show, names))
     owner = f"Task {show(task)}" if task else "The log"
     if asked is None and len(names) == 1:
         return names[0]
     if asked is None:
         raise ValueError(
-            f"{owner} has more than one {noun}: {listed(names, 30)}. Choose one, as in "
+            f"{owner} has more than one {noun}: {choices}. Choose one, as in "
             f"{option(option_name, names[0])}."
         )
     for name in asked, *map(str.strip, asked.split(",")):
         if name in names:
             return name
     raise ValueError(
-        f"{owner} has no {noun} {show(asked)}, only {listed(names, 30)}. Where tasks differ, "
+        f"{owner} has no {noun} {show(asked)}, only {choices}. Where tasks differ, "
         f"list one for each, as in {option(option_name, f'{asked},{names[0]}')}, or choose among "
         "them with `tasks` (--tasks)."
     )
@@ -63,7 +79,9 @@ def _task(tool: Tool, name: str, runs: list[Run], request: Request, is_filtered:
     runs = [run for run in runs if run.filter == chosen]
     metrics = [metric for run in runs for metric in run.scores]
     if not metrics:
-        raise ValueError(f"{runs[0].path}: No item has a score. Did the run fail?")
+        raise ValueError(
+            f"{runs[0].path}: No item has a score. Did the run fail, or log no samples?"
+        )
     metric = _choose("metric", "metric", request.metric or tool.metric, name, metrics)
     for run in runs:
         if metric in run.flaws:
@@ -102,7 +120,7 @@ def describe(tool: Tool, tasks: list[Task], values: Polarity) -> Iterator[str]:
         names[task.metric, task.filter].append(task.name)
     for (metric, chosen), some in names.items():
         under = "" if chosen == NO_FILTER else f", {tool.filter_is} {show(chosen)}"
-        on = f", on {counted(len(some), 'task')}: {listed(some, 5)}" if any(some) else ""
+        on = f", on {counted(len(some), 'task')}: {listed(some)}" if any(some) else ""
         better = "lower" if values == "errors" else "higher"
         yield f"Read {tool.name} logs: metric {show(metric)} ({better} is better){under}{on}."
     if len(tasks) > 1:

@@ -1,48 +1,45 @@
-"""JSON into typed records. A parser skips the fields that a record does not declare."""
+"""JSON into typed records. The parser skips the fields that a record does not declare."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import pyarrow as pa
 
-from dscomb.readers.logs.finding import open_text
+from dscomb.readers.files import naming
+from dscomb.readers.logs.finding import open_utf8
 
 T = TypeVar("T")
 
 
-@contextmanager
-def reading(place: Path | str) -> Iterator[None]:
-    """Name the file in any error."""
+def _standard(data: bytes, first_line: int) -> bytes:
+    """The tools write NaN and halves of surrogate pairs, which the fast parser refuses."""
     try:
-        yield
-    except (ValueError, OSError, RecursionError, msgspec.DecodeError, pa.ArrowException) as error:
-        raise ValueError(f"{place}: {str(error).rstrip('.')}.") from None
-
-
-def decode(text: str | bytes, kind: type[T], line: int = 1) -> T:
-    """`line` is the number in its file of the text's first line."""
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except msgspec.ValidationError:
-        raise
-    except msgspec.DecodeError:
-        pass
-    # The tools write NaN and halves of surrogate pairs, which only the slower parser takes.
-    try:
-        lenient = json.loads(text, parse_constant=lambda _: None)
+        value = json.loads(data.decode().rstrip(), parse_constant=lambda _: None)
+    except UnicodeDecodeError as error:
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise ValueError(f"The text at line {line} is not UTF-8.") from None
     except json.JSONDecodeError as error:
-        place = f"line {line + error.lineno - 1}, column {error.colno}"
-        raise ValueError(
-            f"The JSON is damaged at {place}: {error.msg.removesuffix(' at')}"
-        ) from None
-    strict = json.dumps(lenient, ensure_ascii=False).encode(errors="replace")
-    return msgspec.json.decode(strict, type=kind)
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise ValueError(f"The JSON is damaged at {place}: {cause}.") from None
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def decode(data: bytes, kind: type[T], line: int | None = None) -> T:
+    """`line` is the number of the data's line, in a file with a record on each."""
+    try:
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.json.decode(_standard(data, line or 1), type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        what = "The log" if line is None else f"The record at line {line}"
+        raise ValueError(f"{what} is not as its tool writes it: {error}.") from None
 
 
 def load(path: Path, kind: type[T]) -> T:
-    with reading(path), open_text(path) as text:
-        return decode(text.read(), kind)
+    with naming(path), open_utf8(path) as file:
+        return decode(file.read(), kind)

@@ -5,24 +5,24 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, TextIO
-
-import pyarrow as pa
+from typing import BinaryIO, Literal
 
 from dscomb.data.places import PathLike
+from dscomb.readers.files import File, is_hidden, naming, plain_name
 
 ToolName = Literal["lm-evaluation-harness", "SWE-bench", "Inspect AI", "promptfoo", "HELM"]
 
-HEAD_LETTERS = 2**16
+HEAD_BYTES = 2**16
 TIME = r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?"
 LM_EVAL_SAMPLES = re.compile(rf"samples_(?P<task>.+)_(?P<time>{TIME}).*\.jsonl")
 HELM_FILES = "per_instance_stats.json", "display_predictions.json"  # the first is the fuller
 SWE_BENCH_DETAILS = "per_instance_details.json"
 
-_COMPRESSED = {".gz", ".bz2", ".zst", ".lz4"}
+_BUFFER_BYTES = 2**18
 _FOREIGN_FOLDERS = {"__MACOSX", "node_modules"}
-_FOREIGN_MARKS = {"zarr.json", "pyvenv.cfg"}  # their folders hold many files, and no logs
+_FOREIGN_MARKS = {"zarr.json", ".zgroup", "pyvenv.cfg"}  # of folders with many files and no logs
 
 # A log known by its name is never taken for a stray file, however damaged it is.
 _NAMES: dict[ToolName, str] = {
@@ -49,24 +49,29 @@ def local_path(path: PathLike) -> Path:
 
 
 def bare_name(path: Path) -> str:
-    """A file's name without the suffix of its compression."""
-    return path.stem if path.suffix in _COMPRESSED else path.name
+    """Without the suffix of its compression, and with the other in lower case."""
+    name = plain_name(path.name)
+    return name.stem + name.suffix.lower()
 
 
-def open_text(path: Path) -> TextIO:
-    """Decompressed by its suffix, and decoded as JSON's rules say."""
-    stream = io.BufferedReader(pa.input_stream(str(path)))
-    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), newline="\n")
+@contextmanager
+def _opened(path: Path, buffer_size: int) -> Iterator[tuple[BinaryIO, str]]:
+    """The decompressed file, and the encoding that JSON's rules find in its first bytes."""
+    with io.BufferedReader(File(path)._open(), buffer_size) as file:
+        yield file, json.detect_encoding(file.peek(4)[:4])
 
 
-def head(path: Path) -> str:
-    """The start of a file's text, or nothing if it cannot be read."""
-    try:
-        with open_text(path) as text:
-            text.reconfigure(errors="replace")  # type: ignore[attr-defined]
-            return text.read(HEAD_LETTERS)
-    except (OSError, pa.ArrowException):
-        return ""
+@contextmanager
+def open_utf8(path: Path) -> Iterator[BinaryIO]:
+    """Bytes, since decoding text that nobody reads would double the time."""
+    with _opened(path, _BUFFER_BYTES) as (file, encoding):
+        yield file if encoding == "utf-8" else io.BytesIO(file.read().decode(encoding).encode())
+
+
+def _head(path: Path) -> str:
+    with suppress(ValueError), naming(path), _opened(path, HEAD_BYTES) as (file, encoding):
+        return file.read(HEAD_BYTES).decode(encoding, "replace")
+    return ""
 
 
 def recognise(path: Path) -> ToolName | None:
@@ -74,14 +79,10 @@ def recognise(path: Path) -> ToolName | None:
     for tool, pattern in _NAMES.items():
         if re.fullmatch(pattern, name):
             return tool
-    whole = (path.parent / name).as_posix().lower()
+    whole = (path.parent / name).as_posix()
     possible = [(tool, keys) for tool, suffix, keys in _KEYS if whole.endswith(suffix)]
-    start = head(path) if possible else ""
+    start = _head(path) if possible else ""
     return next((tool for tool, keys in possible if all(re.search(k, start) for k in keys)), None)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _FOREIGN_FOLDERS
 
 
 def files_below(top: Path) -> Iterator[Path]:
@@ -97,10 +98,11 @@ def files_below(top: Path) -> Iterator[Path]:
         seen.add(real)
         if any((folder / mark).exists() for mark in _FOREIGN_MARKS):
             continue
-        with os.scandir(folder) as listing:
-            entries = sorted((e for e in listing if _is_visible(e.name)), key=lambda e: e.name)
-        yield from (Path(entry) for entry in entries if entry.is_file())
-        waiting += [Path(entry) for entry in reversed(entries) if entry.is_dir()]
+        names = sorted({entry.name for entry in folder.iterdir()} - _FOREIGN_FOLDERS)
+        paths = [folder / name for name in names if not is_hidden(name)]
+        # A broken link may stand for a log, so it stays. A pipe would block.
+        yield from (path for path in paths if path.is_file() or not path.exists())
+        waiting += filter(Path.is_dir, reversed(paths))
 
 
 def holds_logs(path: PathLike) -> bool:

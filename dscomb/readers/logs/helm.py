@@ -15,6 +15,7 @@ from dscomb.readers.logs.runs import NO_FILTER, Request, Run, Tool
 _SPEC = "run_spec.json"
 _NO_SCORE = re.compile(
     r"(num|finish_reason|training|inference)_.*|batch_size|prompt_truncated|predicted_index"
+    r"|logprob|max_prob"
 )
 # HELM keeps this in its schemas, not in a run.
 _LOSSES = frozenset(
@@ -98,7 +99,7 @@ def _runs(path: Path, request: Request) -> Iterator[Run]:
         run = Run(path, model, task, name, settings=settings, losses=_LOSSES)
         run.column = request.rules.column
         for key in sorted(outcomes):
-            run.add(f"{task}/{key[1]}", outcomes[key], fields)
+            run.add(key[1], outcomes[key], fields)
         yield run
 
 

@@ -1,19 +1,17 @@
 """Inspect AI: a log for each model and task, as JSON or as a zip of JSON files."""
 
-import io
 import itertools
 import re
 import sys
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from msgspec import Struct, field
 
-from dscomb.readers.logs.decoding import decode, load, reading
+from dscomb.readers.files import File, naming
+from dscomb.readers.logs.decoding import decode, load
 from dscomb.readers.logs.finding import bare_name
 from dscomb.readers.logs.runs import ERRORED, Request, Run, Tool
 from dscomb.readers.values import cell_value
@@ -93,7 +91,7 @@ def _unzip(archive: zipfile.ZipFile) -> _Log:
     """The summaries hold every score, so no transcript is read. An unfinished log has a journal."""
 
     def member(name: str, kind: Any) -> Any:
-        with reading(name):
+        with naming(name):
             return decode(archive.read(name), kind)
 
     names = archive.namelist()
@@ -107,9 +105,9 @@ def _unzip(archive: zipfile.ZipFile) -> _Log:
 def _load(path: Path) -> _Log:
     if not bare_name(path).endswith(".eval"):
         return load(path, _Log)
-    with reading(path), pa.input_stream(str(path)) as file:
+    with naming(path), File(path).unpacked() as file:
         try:
-            with zipfile.ZipFile(file if file.seekable() else io.BytesIO(file.read())) as archive:
+            with zipfile.ZipFile(file) as archive:
                 return _unzip(archive)
         except _ZIP_ERRORS as error:
             raise ValueError(f"The archive is damaged: {error}") from None
@@ -165,7 +163,7 @@ def _fill(run: Run, log: _Log) -> None:
     for item, epoch in itertools.product(dict.fromkeys(ids), epochs):
         sample = samples.get((item, epoch))
         scores = _scores(sample) if sample else {}
-        run.add(f"{run.task}/{item}", scores, (sample and sample.metadata) or {})
+        run.add(item, scores, (sample and sample.metadata) or {})
         run.questions.append(_fingerprint(sample.input) if sample else 0)
         run.answers.append(_fingerprint(sample.target) if sample else 0)
         if not scores:
@@ -173,19 +171,14 @@ def _fill(run: Run, log: _Log) -> None:
 
 
 def _read(paths: Sequence[Path], request: Request) -> Iterator[Run]:
-    attempts = defaultdict(list)
     for path in paths:
         log = _load(path)
         spec = log.eval
         run = Run(path, spec.model, spec.task, time=spec.created, settings=_settings(log))
         run.column = request.rules.column
+        run.attempt, run.has_failed = spec.task_id, log.status != "success"
         _fill(run, log)
-        attempts[spec.task_id or path].append((run, log.status == "success"))
-    for runs in attempts.values():
-        # A retry has the id of the attempt that failed, and takes over its finished samples.
-        *earlier, (last, _) = sorted(runs, key=lambda pair: (pair[1], pair[0].time))
-        yield from (run for run, succeeded in earlier if succeeded)
-        yield last
+        yield run
 
 
 TOOL = Tool("Inspect AI", _read, "task/id")

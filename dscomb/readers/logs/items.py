@@ -1,29 +1,23 @@
 """Which items the matrix has, and whether all the logs mean the same by an id."""
 
 import os
-import re
+from collections import Counter
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dscomb.data.cells import show
 from dscomb.data.matrix import check_shape
-from dscomb.readers.logs.choosing import Task
-from dscomb.readers.logs.finding import local_path, open_text
+from dscomb.readers.files import naming
+from dscomb.readers.logs.choosing import Task, natural
+from dscomb.readers.logs.finding import local_path, open_utf8
 from dscomb.readers.logs.runs import Items, Request, Run
 from dscomb.readers.rules import counted, option
 
 _HEADERS = {"id", "instance_id", "item", "doc_id"}
-
-
-def _natural(item: str) -> list[Any]:
-    """Sorts 9 before 10, so that rows are in the tool's order whatever the order of the files."""
-    parts = re.split("([0-9]+)", item)
-    return [(len(part), part) if i % 2 else part for i, part in enumerate(parts)]
 
 
 def _listed_ids(items: Any) -> list[str]:
@@ -31,11 +25,10 @@ def _listed_ids(items: Any) -> list[str]:
         if not isinstance(items, Iterable):
             raise ValueError(f"`items` must be a count, ids or a file of ids, not {show(items)}.")
         return list(map(str, items))
-    try:
-        with open_text(local_path(items)) as text:
-            ids = [line.strip().strip('"') for line in text.read().splitlines() if line.strip()]
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"Cannot read the ids in {items}: {error}") from None
+    if not (path := local_path(items)).is_file():
+        raise FileNotFoundError(f"There is no file of ids at {items}.")
+    with naming(items), open_utf8(path) as file:
+        ids = [item for line in file.read().decode().splitlines() if (item := line.strip('" \t'))]
     return ids[1:] if ids and ids[0].lower() in _HEADERS else ids
 
 
@@ -68,12 +61,12 @@ def _selected(seen: list[str], items: Items, runs: list[Run]) -> tuple[list[str]
                 "all the items of this benchmark."
             )
     added, dropped = (counted(len(some), "item") for some in (ids - {*seen}, {*seen} - ids))
-    return sorted(ids, key=_natural), [f"The list added {added} and left out {dropped}."]
+    return sorted(ids, key=natural), [f"The list added {added} and left out {dropped}."]
 
 
 def all_items(runs: list[Run], request: Request) -> tuple[list[str], list[str]]:
     """The ids of the rows, and notes on them."""
-    seen = sorted({item for run in runs for item in run.ids}, key=_natural)
+    seen = sorted({item for run in runs for item in run.ids}, key=natural)
     items = request.items
     if isinstance(items, Integral) and not isinstance(items, bool):
         return _padded(seen, int(items), request)
@@ -94,7 +87,7 @@ def _differ(codes: Any, hashes: Any) -> Any:
     return hashes != hashes[first[codes]]
 
 
-def count_reworded(task: Task) -> int:
+def _count_reworded(task: Task) -> int:
     """Refuse an id that stands for different items, and count those that are only reworded."""
     runs = [run for run in task.runs if any(run.questions)]
     if len(runs) < 2:
@@ -114,3 +107,21 @@ def count_reworded(task: Task) -> int:
             "out one of these files, or the task with `tasks` (--tasks)."
         )
     return len(np.unique(codes[reworded]))
+
+
+def _count_shared(tasks: list[Task]) -> int:
+    """The items that are in several tasks, as those of a benchmark under two prompts are."""
+    firsts = (task.runs[0] for task in tasks)
+    counts = Counter(k for run in firsts for k in set(zip(run.questions, run.answers, strict=True)))
+    return sum(count > 1 for (question, _), count in counts.items() if question)
+
+
+def compare_items(tasks: list[Task]) -> list[str]:
+    notes = []
+    if n_reworded := sum(map(_count_reworded, tasks)):
+        notes.append(f"The runs word {counted(n_reworded, 'item')} differently.")
+    if n_shared := _count_shared(tasks):
+        notes.append(
+            f"Several tasks share {counted(n_shared, 'item')}, whose copies count as independent."
+        )
+    return notes

@@ -6,17 +6,18 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import DecodeError, Raw, Struct, field, json
+from msgspec import Raw, Struct, defstruct, field
+from msgspec.structs import astuple
 
-from dscomb.readers.logs.decoding import decode, load, reading
-from dscomb.readers.logs.finding import LM_EVAL_SAMPLES, TIME, bare_name, open_text
-from dscomb.readers.logs.runs import NO_FILTER, Request, Run, Tool
-
-_Row = dict[str, Raw]  # its metrics have keys of their own, and most of it is never parsed
+from dscomb.readers.files import naming
+from dscomb.readers.logs.decoding import decode, load
+from dscomb.readers.logs.finding import LM_EVAL_SAMPLES, TIME, bare_name, open_utf8
+from dscomb.readers.logs.runs import NO_FILTER, Request, Run, Tool, by_place
 
 _TOTALS = re.compile(rf".*_({TIME})\.json")
 # In a row that does not list its metrics, they are all the other keys.
 _NO_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
+_NO_METRICS |= {"metrics", "doc_hash", "prompt_hash", "target_hash"}
 # For samples without their totals, which say it for every metric.
 _LOSSES = {
     "perplexity",
@@ -27,6 +28,16 @@ _LOSSES = {
     "ter",
 }
 _TASK_SETTINGS = "num_fewshot", "generation_kwargs", "description", "doc_to_text", "gen_prefix"
+
+
+class _Row(Struct):
+    doc_id: int | str
+    filter: str = NO_FILTER
+    metrics: list[str] | None = None
+    doc_hash: str = ""
+
+
+_N_FIXED = len(_Row.__struct_fields__)
 
 
 class _Config(Struct):
@@ -61,48 +72,53 @@ class _Totals(Struct):
 
 
 def _totals_by_time(folder: Path) -> dict[str, _Totals]:
-    names = ((_TOTALS.fullmatch(bare_name(path)), path) for path in folder.glob("[!.]*"))
-    return {name[1]: load(path, _Totals) for name, path in names if name}
+    names = {path: bare_name(path) for path in folder.glob("[!.]*")}
+    times = {name["time"] for name in map(LM_EVAL_SAMPLES.fullmatch, names.values()) if name}
+    found = ((_TOTALS.fullmatch(name), path) for path, name in names.items())
+    return {name[1]: load(path, _Totals) for name, path in found if name and name[1] in times}
 
 
-def _field(row: _Row, key: str, kind: Any, default: Any = None) -> Any:
-    try:
-        return json.decode(row[key], type=kind) if key in row else default
-    except DecodeError as error:
-        raise DecodeError(f"{error} at `{key}`") from None
+@cache
+def _row_type(metrics: tuple[str, ...], keeps_doc: bool) -> Any:
+    """Each metric has a key of its own, which becomes a field here."""
+    keys = {f"value{i}": metric for i, metric in enumerate(metrics)}
+    fields: list[Any] = [(name, Any, None) for name in keys]
+    fields += [("doc", dict[str, Any], {})] if keeps_doc else []
+    return defstruct("Row", fields, bases=(_Row,), rename=keys)
 
 
-def _add(row: _Row, runs: dict[str, Run], blank: Callable[..., Run]) -> None:
-    if "doc_id" not in row:
-        raise DecodeError("It has no `doc_id`")
-    name = _field(row, "filter", str, NO_FILTER)
-    run = runs.get(name) or runs.setdefault(name, blank(filter=name))
-    metrics = _field(row, "metrics", list[str])
-    if metrics is None:
-        metrics = [key for key in row if key not in _NO_METRICS and not key.endswith("_hash")]
-    item = _field(row, "doc_id", int | str)
-    run.add(
-        f"{run.task}/{item}" if run.task else str(item),
-        {metric: _field(row, metric, Any) for metric in metrics},
-        _field(row, "doc", dict[str, Any], {}) if run.column not in (None, "task") else {},
-    )
-    document = hash(_field(row, "doc_hash", str, ""))  # 0 if there is none
-    run.questions.append(document)
-    run.answers.append(document)
+def _metrics(line: bytes, number: int, row: _Row) -> tuple[str, ...]:
+    keys = decode(line, dict[str, Raw], number) if row.metrics is None else row.metrics
+    return tuple(dict.fromkeys(key for key in keys if key not in _NO_METRICS))
 
 
-def _samples(path: Path, blank: Callable[..., Run]) -> list[Run]:
+def _rows(path: Path, keeps_doc: bool) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each row with its scores. A row is parsed twice only if its metrics are new."""
+    kind, last = _Row, None
+    with naming(path), open_utf8(path) as lines:
+        for number, line in enumerate(lines, 1):
+            if line.isspace():
+                continue
+            row = decode(line, kind, number)
+            if last is None or (row.metrics, row.filter) != last:
+                metrics, last = _metrics(line, number, row), (row.metrics, row.filter)
+                kind = _row_type(metrics, keeps_doc)
+                row = decode(line, kind, number)
+            yield row, dict(zip(metrics, astuple(row)[_N_FIXED:], strict=False))
+        if last is None:
+            raise ValueError("The file is empty.")
+
+
+def _samples(path: Path, blank: Callable[..., Run], column: str | None) -> list[Run]:
     """A run for each filter."""
     runs: dict[str, Run] = {}
-    with reading(path), open_text(path) as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                if not line.isspace():
-                    _add(decode(line.rstrip(), _Row, number), runs, blank)
-            except DecodeError as error:
-                raise ValueError(f"Line {number} is not a sample: {error}") from None
-        if not runs:
-            raise ValueError("The file is empty")
+    keeps_doc = column is not None
+    for row, scores in _rows(path, keeps_doc):
+        run = runs.get(row.filter) or runs.setdefault(row.filter, blank(filter=row.filter))
+        run.add(row.doc_id, scores, row.doc if keeps_doc else {})
+        document = hash(row.doc_hash)  # 0 if there is none
+        run.questions.append(document)
+        run.answers.append(document)
     return list(runs.values())
 
 
@@ -119,9 +135,9 @@ def _read(paths: Sequence[Path], request: Request) -> Iterator[Run]:
             details = {"settings": totals.settings(task), "losses": totals.losses(task)}
             blank = partial(blank, model, task, time=name["time"], **details)
         else:  # renamed, presumably after its model
-            task = ""
-            blank = partial(blank, Path(bare_name(path)).stem, losses=frozenset(_LOSSES))
-        yield from _samples(path, blank) if request.wants(task) else [blank()]
+            task, stem = "", Path(bare_name(path)).stem
+            blank = partial(blank, stem, settings=by_place(path, path), losses=frozenset(_LOSSES))
+        yield from _samples(path, blank, request.rules.column) if request.wants(task) else [blank()]
 
 
 TOOL = Tool("lm-evaluation-harness", _read, "task/doc_id", totals=rf"results_{TIME}\.json")

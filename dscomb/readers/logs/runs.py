@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -62,6 +63,9 @@ class Run:
     losses: frozenset[str] = frozenset()  # the metrics where lower is better
     lists_all: bool = True  # if not, the model is wrong on every item that the run leaves out
     column: str | None = None  # the field of the items to keep
+    has_own_ids: bool = True  # whether another task may use an id for another item
+    attempt: str = ""  # a retry shares it with the run that failed
+    has_failed: bool = False
 
     ids: list[str] = field(default_factory=list)
     scores: dict[str, "array[float]"] = field(default_factory=dict)
@@ -72,25 +76,34 @@ class Run:
     fields: set[str] = field(default_factory=set)
     remarks: Counter[str] = field(default_factory=Counter)  # "so many outcomes ..."
 
-    def add(self, item: str, scores: Mapping[str, Any], fields: Mapping[str, Any]) -> None:
+    @cached_property
+    def prefix(self) -> str:
+        """What makes an id unique among all the tasks."""
+        return f"{self.task}/" if self.task and self.has_own_ids else ""
+
+    def add(self, item: int | str, scores: Mapping[str, Any], fields: Mapping[str, Any]) -> None:
         """Record an outcome. A metric that is left out or None is missing."""
-        for metric, value in scores.items():
+        for metric in scores:
             if metric not in self.scores:
                 self.scores[metric] = array("d", [math.nan]) * len(self.ids)
-            if value is not None and not _is_score(value):
-                self.flaws.setdefault(metric, f"for item {show(item)} it is {show(value)}")
         for metric, values in self.scores.items():
             value = scores.get(metric)
-            values.append(math.nan if value is None or metric in self.flaws else value)
-        self.ids.append(sys.intern(item))
+            try:
+                values.append(math.nan if value is None else value)
+            except (TypeError, OverflowError):
+                values.append(math.nan)
+                if metric not in self.flaws:
+                    self.flaws[metric] = f"for item {show(item)} it is {show(value)}"
+        self.ids.append(sys.intern(f"{self.prefix}{item}"))
         if self.column is not None:
             label = self.task if self.column == "task" and self.task else fields.get(self.column)
             self.labels.append(None if label is None else sys.intern(str(label)))
             self.fields.update(fields)
 
 
-def _is_score(value: Any) -> bool:
-    return isinstance(value, int | float) and not abs(value) > sys.float_info.max
+def by_place(path: Path, named: Path) -> dict[str, str]:
+    """Settings for a log that records none: one name in two folders is two candidates."""
+    return {"folder": named.parent.name, "_path": str(path)}
 
 
 class Tool(NamedTuple):
@@ -113,9 +126,3 @@ class Logs(NamedTuple):
     def merged(cls, parts: Iterable[Self]) -> Self:
         tools, runs, notes = zip(*parts, strict=True)
         return cls(tools[0], [run for some in runs for run in some], [n for s in notes for n in s])
-
-
-def listed(names: Iterable[Any], most: int = 12) -> str:
-    shown = list(map(show, names))
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest

@@ -6,17 +6,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dscomb.readers.logs.decoding import load, reading
+from dscomb.readers.files import naming
+from dscomb.readers.logs.decoding import load
 from dscomb.readers.logs.finding import SWE_BENCH_DETAILS, bare_name
-from dscomb.readers.logs.runs import ERRORED, Request, Run, Tool
+from dscomb.readers.logs.runs import ERRORED, Request, Run, Tool, by_place
 
 _METRIC = "resolved"
+_SPLITS = {"lite", "verified", "test", "multilingual", "multimodal", "bash-only"}
 _NOT_RUN = "had no prediction"
 
 
 class _Lists(Struct):
     # A report of the harness. `submitted_ids` is no use: it may go beyond the benchmark.
     total_instances: int | None = None
+    resolved_instances: int | None = None
     resolved_ids: list[str] | None = None
     unresolved_ids: list[str] = []
     empty_patch_ids: list[str] = []
@@ -44,7 +47,11 @@ def _fates(lists: _Lists) -> dict[str, bool | str]:
     """Each item's outcome, or why it has none. A later list overrules an earlier one."""
     resolved = lists.resolved if lists.resolved_ids is None else lists.resolved_ids
     if resolved is None:
-        raise ValueError("There is no list `resolved_ids` or `resolved`")
+        raise ValueError("There is no list `resolved_ids` or `resolved`.")
+    if lists.resolved_instances not in (None, len(resolved)):
+        raise ValueError(
+            f"It counts {lists.resolved_instances} resolved, but lists {len(resolved)}."
+        )
     wrong = lists.unresolved_ids + lists.empty_patch_ids + lists.generated + lists.no_generation
     errored = lists.error_ids + lists.infra_failure_ids
     errored += lists.no_logs + lists.install_fail + lists.reset_failed
@@ -59,7 +66,7 @@ def _fill(run: Run) -> None:
         fates = {item: ERRORED if d.resolved is None else d.resolved for item, d in details}
     else:
         lists = load(run.path, _Lists)
-        with reading(run.path):
+        with naming(run.path):
             fates = _fates(lists)
         run.lists_all = lists.total_instances == len(fates)
     run.scores[_METRIC] = array("d")  # even if it solved nothing
@@ -84,9 +91,11 @@ def _read(paths: Sequence[Path], request: Request) -> Iterator[Run]:
         if folder in detailed and bare_name(path) != SWE_BENCH_DETAILS:
             continue
         model = Path(bare_name(path)).stem if folder is None else folder.name
-        split = folder.parent.name if folder and folder.parent.parent.name == "evaluation" else ""
-        # Files of one name in two folders are two agents.
-        run = Run(path, model, split, settings={"_path": str(path)}, column=request.rules.column)
+        above = (folder or path).parent
+        is_split = above.name in _SPLITS or (folder and above.parent.name == "evaluation")
+        split = above.name if is_split else ""
+        run = Run(path, model, split, settings=by_place(path, folder or path), has_own_ids=False)
+        run.column = request.rules.column
         if request.wants(split):
             _fill(run)
         yield run

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Raw
+
 from dscomb.readers.logs import helm, inspect_ai, lm_eval, promptfoo, swe_bench
 from dscomb.readers.logs.decoding import load
-from dscomb.readers.logs.finding import HEAD_LETTERS, bare_name, files_below, recognise
+from dscomb.readers.logs.finding import HEAD_BYTES, bare_name, files_below, recognise
 from dscomb.readers.logs.runs import Logs, Request, Tool
 from dscomb.readers.rules import counted
 
@@ -27,11 +29,10 @@ def _no_logs(path: Path) -> Exception:
 
 def _is_broken(path: Path) -> bool:
     """Whether this may be a log that ends before the keys by which it would be known."""
-    if not bare_name(path).endswith(".json") or path.stat().st_size > HEAD_LETTERS:
-        return False
     try:
-        load(path, object)
-    except ValueError:
+        if bare_name(path).endswith(".json") and path.stat().st_size <= HEAD_BYTES:
+            load(path, Raw)
+    except (ValueError, OSError):
         return True
     return False
 
