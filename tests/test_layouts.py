@@ -149,7 +149,7 @@ def test_json_lines_with_other_fields(tmp_path):
     rows = LAYOUTS["long"][0].rename(columns={"item": "example_id"}).to_dict("records")
     for n, row in enumerate(rows):
         row |= {"benchmark_id": "b", "pass1": [int, float, bool, str][n % 4](row["pass1"])}
-        row |= {"doc": [{"a": n}, [n, "x"], None][n % 3], f"extra{n}": "text"}
+        row |= {"doc": [{"a": n}, [n, "x"], None][n % 3], f"extra{n}": "cut \ud83d"}
     (path := tmp_path / "t.ndjson").write_text("\n\n".join(map(json.dumps, rows)), "utf-16")
     assert_is_the_matrix(errors := read_table(path, "correct"))
     assert errors.objects.name == "example_id"

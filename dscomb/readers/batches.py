@@ -43,8 +43,10 @@ def _block_bytes(width: int) -> int:
     return min(max(wanted, _LEAST_BYTES_A_COLUMN * width), _MOST_BLOCK_BYTES)
 
 
-def block_rows(width: int) -> int:
-    return max(1, min(_block_bytes(width) // max(1, width), _MOST_BLOCK_ROWS))
+def block_rows(width: int, has_floats: bool) -> int:
+    """Floats may all differ, and then each becomes a Python object."""
+    row_bytes = max(1, width) * (8 if has_floats else 1)
+    return max(1, min(_block_bytes(width) // row_bytes, _MOST_BLOCK_ROWS))
 
 
 def blocks_at_once(width: int) -> int:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,17 @@ def _nested_notes(names: Sequence[Any]) -> list[str]:
     return [f"Skipped the nested fields {listed(names)}."] if names else []
 
 
+def _height(schema: Any) -> int:
+    return block_rows(len(schema), any(map(pa.types.is_floating, schema.types)))
+
+
 def _as_text(cells: Sequence[Any]) -> Any:
     """Python objects of any types, with nulls for the nested ones."""
-    texts = [None if isinstance(cell, _NESTED) else spell(cell) for cell in cells]
+    if set(map(type, cells)) in ({str}, {int}, {bool}):  # the same, several times faster
+        with suppress(UnicodeError, OverflowError):
+            return pa.array(cells).cast(pa.string())
+    # JSON may hold half of an emoji, as where a model's answer was cut short.
+    texts = [None if isinstance(c, _NESTED) else spell(c).encode(errors="replace") for c in cells]
     return pa.array(texts, pa.string())
 
 
@@ -47,7 +55,7 @@ def _table_source(columns: Sequence[tuple[str, Any]], n_indexes: int = 0) -> Sou
             column = column.fill_null("(a nested value)")
         flat.append((name, column))
     table = pa.table([column for _, column in flat], [name.strip() for name, _ in flat])
-    batches = iter(table.to_batches(block_rows(len(flat))))
+    batches = iter(table.to_batches(_height(table.schema)))
     return Source(table.column_names, batches, False, 0, range(n_indexes), _nested_notes(nested))
 
 
@@ -105,7 +113,7 @@ def _parquet_source(file: Any) -> Source:
 
     def batches() -> Iterator[Any]:
         top = 0
-        for batch in file.iter_batches(block_rows(len(schema)), use_threads=False):
+        for batch in file.iter_batches(_height(schema), use_threads=False):
             rows, batch = np.arange(top, top + len(batch)), batch.select(flat)
             for run in runs:
                 batch = batch.append_column("", pa.array(run["start"] + run["step"] * rows))
@@ -127,7 +135,9 @@ def _array_source(path: Path) -> Source:
             f"its shape is {array.shape} and its type is {array.dtype}."
         )
     array = array[:, None] if array.ndim == 1 else array
-    runs = spans(len(array), block_rows(array.shape[1])) if array.size else []
+    runs = (
+        spans(len(array), block_rows(array.shape[1], array.dtype.kind == "f")) if array.size else []
+    )
     return Source([None] * array.shape[1], (array[top:bottom] for top, bottom in runs))
 
 

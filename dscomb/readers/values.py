@@ -35,6 +35,8 @@ def spell(cell: Any) -> str:
     """A value as text, so that 1 and 1.0 are spelled alike, and a missing one is blank."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else "" if math.isnan(cell) else str(cell)
     return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
