@@ -79,14 +79,17 @@ def test_lm_eval_tells_settings_apart_and_groups_by_a_field():
 
 def test_swe_bench_scores():
     reports = {path.stem: loaded(path) for path in LOGS.glob("swe-bench/*")}
-    errors = read_logs(LOGS / "swe-bench", missing="wrong", groups="repository")
+    errors = read_logs(LOGS / "swe-bench", groups="repository")
     assert scores(errors) == {
         name: report["resolved_instances"] / report["total_instances"]
         for name, report in reports.items()
     }
     assert all("toy__elsewhere-1" in report["submitted_ids"] for report in reports.values())
     assert list(errors.scheme.labels) == ["toy/left"] * 4 + ["toy/right-hand"] * 4
-    assert "1 outcome ended in an error." in errors.notes
+    assert "1 outcome ended in an error, which SWE-bench counts as unresolved." in errors.notes
+    assert "toy__left-3" in errors.objects.difference(
+        read_logs(LOGS / "swe-bench", missing="drop").objects
+    )
 
 
 @pytest.mark.parametrize("scorer", ["includes", "match"])
@@ -204,7 +207,6 @@ def test_helm_settings_make_candidates_not_items():
         ("lm-eval/shots", {"metric": "acc", "filter": "plain"}, "no filter 'plain'"),
         ("lm-eval/shots", {"metric": "acc", "groups": "x"}, "'gold', 'options', 'q', 'task'"),
         ("lm-eval", {"metric": "acc,exact_match", "filter": "plain"}, "'toy_words'.* missing for"),
-        ("swe-bench", {}, "'toy__left-3' and model 'toy__large.second' is missing.*an error"),
         ("swe-bench", {"tasks": ["lite"]}, "name no tasks"),
         ("inspect/plain", {}, "'includes', 'match'.*--metric"),
         ("inspect/epochs", {"metric": "match"}, "3 values.*--repeated"),

@@ -22,7 +22,7 @@ from dscomb.readers.logs import holds_logs, read_log_inputs
 
 OPTIONS = {
     "lm-eval/plain": {"metric": "acc,exact_match", "filter": "upper"},
-    "swe-bench": {"missing": "wrong"},
+    "swe-bench": {},
     "inspect/plain": {"metric": "match"},
     "promptfoo": {"missing": "wrong", "repeated": "first"},
     "helm/plain": {"metric": "exact_match"},

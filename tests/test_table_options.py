@@ -205,10 +205,13 @@ def test_each_input_takes_its_own_options(read, tmp_path):
     matrices = load_inputs(["agent", "s.zarr", "t.csv"], **options).values()
     assert [errors.shape for errors in matrices] == [(3, 1), (3, 2), (3, 2)]
     assert all(errors.scheme.labels.tolist() == ["x", "x", "y"] for errors in matrices)
-    with pytest.raises(ValueError, match="read_logs"):
-        read_table("agent", "correct")
+    with pytest.raises(ValueError, match="does not apply to logs"):
+        read_table("agent", "errors")
+    log.write_text('{"resolved_ids": ["x-1"], "unresolved_ids": ["x-2"], "total_instances": 2}')
+    assert read_table("agent").shape == read_table("agent", "correct").shape == (2, 1)
+    assert load_inputs(["s.zarr"], "correct")["t"].to_numpy().tolist() == CELLS
     for line, message in [
-        ("s.zarr new.zarr --values correct", "does not apply to a store"),
+        ("s.zarr new.zarr --threshold 0.5", "does not apply to a store"),
         ("agent new.zarr --items 3 --values errors", "does not apply to logs"),
         ("t.csv new.zarr --values errors --items 3", "does not apply to a table"),
         ("absent.zarr new.zarr", "no file at absent.zarr"),
@@ -217,3 +220,17 @@ def test_each_input_takes_its_own_options(read, tmp_path):
             main(["convert", *line.split()])
     with pytest.raises(ValueError, match=r"does not apply to the store s\.zarr"):
         load_inputs(["s.zarr", "t.csv"], "errors", groups="item")
+
+
+def test_columns_that_are_no_models_are_pointed_out(tmp_path):
+    table = pd.DataFrame({"a": [1, 0, 1], "b": [0, 0, 1]})
+    with pytest.raises(ValueError, match=r"'y_true' seems to hold true classes.*--label y_true"):
+        read_table(table.assign(y_true=[1, 0, 0]), "correct")
+    assert read_table(table.assign(label=[1, 0, 0]), "correct", stratify="label").shape == (3, 2)
+    with pytest.raises(ValueError, match="--groups topic"):
+        read_table(table.assign(topic=["x", "x", "y"]), "correct")
+    table.to_json(path := tmp_path / "t.json", orient="records")
+    with pytest.raises(ValueError, match="Line 1 is not one whole JSON object"):
+        read_table(path, "correct")
+    table.to_json(path, orient="records", lines=True)
+    assert read_table(path, "correct").shape == (3, 2)

@@ -1,4 +1,4 @@
-"""Users' names, made safe to show and to tell apart."""
+"""Text for users: names that are safe to show and to tell apart, and counts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +11,10 @@ def spelled_out(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def numbered(names: Iterable[str]) -> list[str]:

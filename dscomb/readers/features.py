@@ -8,12 +8,13 @@ import pandas as pd
 from dscomb.data.cells import Cells, show
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike
+from dscomb.data.text import counted
 from dscomb.families import stumps
 from dscomb.readers.columns import interpret
 from dscomb.readers.files import opened
 from dscomb.readers.request import Request
 from dscomb.readers.roles import find_roles
-from dscomb.readers.rules import counted, option
+from dscomb.readers.rules import option
 from dscomb.readers.sources import open_source
 from dscomb.readers.tables import scanned
 from dscomb.readers.values import is_missing

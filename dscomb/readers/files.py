@@ -81,13 +81,14 @@ class File:
         self._path, self._opener = path, _OPENERS.get(path.suffix.lower())
         self.stem, self._suffix = plain_name(path.name).stem, plain_name(path.name).suffix
         if self._opener is _open_member:
-            with self._open() as member:
+            with self.open() as member:
                 self._suffix = PurePath(member.name).suffix
             if not is_table_name(path.stem):  # as in gpt-3.5.zip
                 self.stem = path.stem
-        self.format = _FORMATS.get(self._suffix.lower(), "text")
+        suffix = self._suffix.lower()  # in a folder, a .json is more likely settings than a table
+        self.format = _FORMATS.get(suffix, "jsonl" if suffix == ".json" else "text")
 
-    def _open(self) -> Any:
+    def open(self) -> Any:
         return self._opener(str(self._path)) if self._opener else self._path.open("rb")
 
     @contextmanager
@@ -98,14 +99,14 @@ class File:
             return
         with tempfile.TemporaryDirectory(prefix="dscomb-", dir=temporary_directory()) as folder:
             copy = Path(folder, "table" + self._suffix)
-            with self._open() as stream, copy.open("wb") as file:
+            with self.open() as stream, copy.open("wb") as file:
                 shutil.copyfileobj(stream, file)
             yield copy
 
     def text(self) -> Callable[[], TextIO]:
         """What opens the text. Its start tells the encoding, with later pieces beyond ASCII."""
         sample = b""
-        with self._open() as stream:
+        with self.open() as stream:
             while len(sample) <= _SAMPLE_BYTES and (piece := stream.read(_PIECE_BYTES)):
                 if not sample or not piece.isascii():
                     sample += piece
@@ -115,7 +116,7 @@ class File:
                 f"This is not a text table, and the suffix {show(self._suffix)} names no other "
                 "format. Save it as .csv, .xlsx, .parquet, .jsonl or .npy."
             )
-        return lambda: io.TextIOWrapper(self._open(), found["encoding"], newline="")
+        return lambda: io.TextIOWrapper(self.open(), found["encoding"], newline="")
 
 
 @contextmanager

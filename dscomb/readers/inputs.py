@@ -101,8 +101,8 @@ def _load(sources: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     for_logs = _only(options, [*_RULES, *_CHOICES]) if logs else {}
     for_tables = _without(options, _CHOICES if logs else ["items"]) if tables else {}
     unused = _without(options, ["group_before", *for_logs, *for_tables])
-    if logs and unused.get("values") == "correct":  # as it is in every log
-        del unused["values"]
+    if stores or unused.get("values") == "correct":  # stores and logs know what their cells mean
+        unused.pop("values", None)
     kinds = {"logs": logs, "a store": stores, "a table": tables}
     _refuse(unused, " or ".join(kind for kind, paths in kinds.items() if paths))
     return (

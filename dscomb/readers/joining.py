@@ -11,10 +11,11 @@ from dscomb.data.cells import show
 from dscomb.data.matrix import ErrorMatrix, check_shape
 from dscomb.data.memory import check_memory
 from dscomb.data.slabs import gather
+from dscomb.data.text import counted
 from dscomb.kernels.jit import Floats, Integers
 from dscomb.readers.marking import ERROR, MISSING, Referee, mark_scores
 from dscomb.readers.names import listed
-from dscomb.readers.rules import Polarity, Rules, counted, option
+from dscomb.readers.rules import Polarity, Rules, option
 
 _BYTES_A_CELL = 4  # its marks, and their temporaries
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from dscomb.data.cells import binary_rule
 from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.text import counted
 from dscomb.kernels.jit import Floats
-from dscomb.readers.rules import Polarity, Rules, counted, option
+from dscomb.readers.rules import Polarity, Rules, option
 
 Marks = NDArray[np.uint8]  # for each cell, a sum of these flags
 

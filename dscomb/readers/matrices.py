@@ -12,7 +12,7 @@ from dscomb.data.places import PathLike, as_place
 from dscomb.readers.batches import Source
 from dscomb.readers.fields import is_long, is_one_model
 from dscomb.readers.files import check_exists, is_hidden, is_table_name, naming, opened
-from dscomb.readers.logs import holds_logs
+from dscomb.readers.logs import holds_logs, read_logs
 from dscomb.readers.long import Part, join_parts, read_part
 from dscomb.readers.names import listed
 from dscomb.readers.request import Request, Totals
@@ -113,6 +113,7 @@ def read_table(
     ----------
     path : path, str or DataFrame
         CSV, TSV, xlsx, Parquet, JSONL or npy, compressed or not, on a disk or at an ``s3://`` URL.
+        The logs of an evaluation tool go to `read_logs`, and need no `values`.
     values : {"errors", "correct"}, optional
         What a 1 means in a table of 0/1 cells. It is never guessed.
     label : str, optional
@@ -154,8 +155,7 @@ def read_table(
     """
     if not isinstance(path, pd.DataFrame):
         check_exists(path)
-        if is_log(path, score):
-            raise ValueError(f"{path} holds the logs of an evaluation tool. Use dscomb.read_logs.")
+    has_logs = not isinstance(path, pd.DataFrame) and is_log(path, score)
     rules = Rules(
         missing=missing,
         repeated=repeated,
@@ -165,7 +165,7 @@ def read_table(
         stratify=stratify,
     )
     request = Request(
-        values=values,
+        values=values or ("correct" if has_logs and label is None else None),
         label=label,
         header=header,
         sheet=sheet,
@@ -182,5 +182,9 @@ def read_table(
     if isinstance(path, pd.DataFrame):
         request.refuse("header", "sheet", to="a DataFrame")
         return _read_source(frame_source(path), request, None)
+    if has_logs:
+        layout = "label", "header", "sheet", "item", "model", "transpose", "totals"
+        request.refuse(*layout, *["values"] * (values == "errors"), to="logs")
+        return read_logs(path, metric=metric, filter=filter, tasks=tasks, **vars(rules))
     [errors] = read_tables([os.fspath(path)], request).values()
     return errors

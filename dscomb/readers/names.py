@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from dscomb.data.cells import show
-from dscomb.readers.rules import counted
+from dscomb.data.text import counted
 from dscomb.readers.values import fold
 
 Names = Mapping[int, str | None]  # by position; None in a table without a header
@@ -29,6 +29,7 @@ SCORE = (
     r"|pass(ed| ?(@|at)? ?\d+)?|acc( norm)?|accuracy|exact ?match|em|f1",
 )
 PREDICTION = (r"(y ?)?(pred|prediction|predicted)( ?(label|class))?|y ?hat", "output|response")
+LABEL = "(true |gold )?(label|target)|y true|(ground )?truth|gold|true class"
 BENCHMARK = f"(benchmark|data ?set|suite|subset|split|task){_NAMED}"
 METRIC = f"(metric|measure|scorer){_NAMED}"
 _UNNAMED = r"|unnamed: \d+|index level \d+"

@@ -1,7 +1,7 @@
 """Which columns of a wide table hold ids, notes, labels, groups and data."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,6 +174,16 @@ def _objects(table: Table, ids: int | None, request: Request) -> tuple[pd.Index,
     return as_ids(column.cells).take(column.codes).rename(name), notes
 
 
+def _check_no_label(names: Iterable[Any]) -> None:
+    """Predictions of two classes would pass for outcomes, and their label for a model."""
+    for name in filter(partial(named.matches, named.LABEL), names):
+        raise ValueError(
+            f"Column {show(name)} seems to hold true classes. If the others hold predictions, give "
+            f"{option('label', name)} and no `values`. If they hold outcomes, give "
+            f"{option('stratify', name)}, or remove it. If it is a model, rename it."
+        )
+
+
 def find_roles(table: Table, request: Request, *, features: bool = False) -> Roles:
     casting = _Casting(table, request, features)
     grouping = casting.take(request.rules.column)
@@ -187,6 +197,8 @@ def find_roles(table: Table, request: Request, *, features: bool = False) -> Rol
     }
     if not data:
         raise ValueError("The table has no columns besides ids and labels.")
+    if request.label is None and not request.transpose:
+        _check_no_label(data.values())
     totals = {i: name for i, name in data.items() if not features and named.is_total_name(name)}
     if len(totals) < len(data) and (
         dropped := named.settle_totals(list(totals.values()), "column", request.totals)

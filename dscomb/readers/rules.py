@@ -19,10 +19,6 @@ def option(name: str, value: Any) -> str:
     return f"{name}={value!r} ({' '.join([flag, *map(str, words)])})"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def check_choice(name: str, value: Any, choices: Any) -> None:
     if value is not None and not (isinstance(value, str) and value in get_args(choices)):
         allowed = ", ".join(map(repr, get_args(choices)))

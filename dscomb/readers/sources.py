@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -23,6 +25,7 @@ from dscomb.readers.values import spell
 
 _BUFFER_BYTES = 2**16
 _JSON_BYTES = 2**20  # of lines that are held as Python objects
+_JSON = msgspec.json.Decoder(dict[str, Any])
 _NESTED = (list, dict, tuple, set, np.ndarray)
 
 
@@ -36,7 +39,11 @@ def _height(schema: Any) -> int:
 
 def _as_text(cells: Sequence[Any]) -> Any:
     """Python objects of any types, with nulls for the nested ones."""
-    if set(map(type, cells)) in ({str}, {int}, {bool}):  # the same, several times faster
+    kinds = set(map(type, cells))
+    if kinds == {float}:  # each value is spelled once
+        coded = pa.array(cells).dictionary_encode()
+        return pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    if kinds in ({str}, {int}, {bool}):  # the same, several times faster
         with suppress(UnicodeError, OverflowError):
             return pa.array(cells).cast(pa.string())
     # JSON may hold half of an emoji, as where a model's answer was cut short.
@@ -87,15 +94,23 @@ def _json_object(number: int, line: str) -> dict[str, Any]:
     return fields
 
 
+def _json_objects(lines: Sequence[str], first: int) -> list[dict[str, Any]]:
+    try:
+        return list(map(_JSON.decode, lines))
+    except (ValueError, msgspec.DecodeError, RecursionError):  # a NaN, a blank line or a bad one
+        return [_json_object(*at) for at in enumerate(lines, first) if at[1].strip()]
+
+
 def _json_source(open_text: Text) -> Source:
     """pyarrow's reader refuses a field whose type varies, even one that is not wanted."""
     chunks: dict[str, list[Any]] = {}
     n_lines, n_rows = 0, 0
     with open_text() as text:
         while lines := text.readlines(_JSON_BYTES):
-            rows = [_json_object(*at) for at in enumerate(lines, n_lines + 1) if at[1].strip()]
-            for name in {name: None for row in rows for name in row if name not in chunks}:
-                chunks[name] = [pa.repeat("", n_rows)]
+            rows = _json_objects(lines, n_lines + 1)
+            for name in dict.fromkeys(chain.from_iterable(rows)):
+                if name not in chunks:
+                    chunks[name] = [pa.repeat("", n_rows)]
             for name, pieces in chunks.items():
                 pieces.append(_as_text([row.get(name) for row in rows]))
             n_lines, n_rows = n_lines + len(lines), n_rows + len(rows)

@@ -19,6 +19,7 @@ from dscomb.readers.marking import Referee, mark_scores
 from dscomb.readers.names import listed
 from dscomb.readers.request import Request
 from dscomb.readers.roles import ASK_LONG, Roles, columns_to_hold, find_roles
+from dscomb.readers.rules import option
 from dscomb.readers.scoring import Numbers, Predictions, Scored, check_classes, is_a_class
 from dscomb.readers.tables import Table, scanned
 
@@ -47,6 +48,13 @@ class _Wide:
         place = self.items[top + row], self.models[model]
         return describe_cell(value, *(reversed(place) if self._request.transpose else place))
 
+    def _ask_role(self, model: int) -> str:
+        """For a column whose very first cell is no outcome."""
+        if self._request.transpose:
+            return ""
+        groups = option("groups", str(self.models[model]))
+        return f" If the column is no model, remove it, or name the groups of items by {groups}."
+
     def _scored(self) -> Iterator[tuple[Scored, Any]]:
         """Each block's scores, and what describes its cells."""
         blocks = self._table.blocks(self._roles.columns)
@@ -58,7 +66,8 @@ class _Wide:
             describe = partial(self._describe, block, top)
             if scored.foreign:  # a bad cell in an earlier row comes first
                 yield scored._replace(codes=scored.codes[:, : scored.foreign[1]]), describe
-                raise ValueError(f"{describe(*scored.foreign)}, but {self._scoring.rule}.")
+                hint = self._ask_role(scored.foreign[0]) if top + scored.foreign[1] == 0 else ""
+                raise ValueError(f"{describe(*scored.foreign)}, but {self._scoring.rule}.{hint}")
             if not has_class.all():
                 has_class |= is_a_class(scored).any(axis=1)
             yield scored, describe

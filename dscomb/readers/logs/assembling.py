@@ -9,13 +9,14 @@ import pandas as pd
 
 from dscomb.data.cells import show
 from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.text import counted
 from dscomb.readers.joining import Records, join_records
 from dscomb.readers.logs.candidates import name_candidates
 from dscomb.readers.logs.choosing import Task, choose_tasks, describe, polarity
 from dscomb.readers.logs.items import all_items, compare_items
 from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool
 from dscomb.readers.names import listed
-from dscomb.readers.rules import Rules, counted, option
+from dscomb.readers.rules import Rules, option
 
 
 class _Part(NamedTuple):

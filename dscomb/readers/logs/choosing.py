@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from dscomb.data.cells import show
+from dscomb.data.text import counted
 from dscomb.readers.logs.runs import NO_FILTER, Logs, Request, Run, Tool, is_named
 from dscomb.readers.names import listed
-from dscomb.readers.rules import Polarity, counted, option
+from dscomb.readers.rules import Polarity, option
 
 
 class Task(NamedTuple):

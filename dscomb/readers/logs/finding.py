@@ -57,7 +57,7 @@ def bare_name(path: Path) -> str:
 @contextmanager
 def _opened(path: Path, buffer_size: int) -> Iterator[tuple[BinaryIO, str]]:
     """The decompressed file, and the encoding that JSON's rules find in its first bytes."""
-    with io.BufferedReader(File(path)._open(), buffer_size) as file:
+    with io.BufferedReader(File(path).open(), buffer_size) as file:
         yield file, json.detect_encoding(file.peek(4)[:4])
 
 

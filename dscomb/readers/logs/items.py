@@ -11,11 +11,12 @@ import pandas as pd
 
 from dscomb.data.cells import show
 from dscomb.data.matrix import check_shape
+from dscomb.data.text import counted
 from dscomb.readers.files import naming
 from dscomb.readers.logs.choosing import Task, natural
 from dscomb.readers.logs.finding import local_path, open_utf8
 from dscomb.readers.logs.runs import Items, Request, Run
-from dscomb.readers.rules import counted, option
+from dscomb.readers.rules import option
 
 _HEADERS = {"id", "instance_id", "item", "doc_id"}
 

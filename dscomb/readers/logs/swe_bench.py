@@ -60,7 +60,7 @@ def _fates(lists: _Lists) -> dict[str, bool | str]:
     return fates | dict.fromkeys(resolved, True)
 
 
-def _fill(run: Run) -> None:
+def _fill(run: Run, has_rule: bool) -> None:
     if bare_name(run.path) == SWE_BENCH_DETAILS:
         details = load(run.path, dict[str, _Details]).items()
         fates = {item: ERRORED if d.resolved is None else d.resolved for item, d in details}
@@ -70,9 +70,11 @@ def _fill(run: Run) -> None:
             fates = _fates(lists)
         run.lists_all = lists.total_instances == len(fates)
     run.scores[_METRIC] = array("d")  # even if it solved nothing
+    # The benchmark has a rule of its own for these, by which its leaderboards score.
+    unknown, remark = (None, "") if has_rule else (False, ", which SWE-bench counts as unresolved")
     for item, fate in fates.items():
-        run.add(item, {_METRIC: None if isinstance(fate, str) else fate}, {})
-    run.remarks.update(fate for fate in fates.values() if isinstance(fate, str))
+        run.add(item, {_METRIC: unknown if isinstance(fate, str) else fate}, {})
+    run.remarks.update(fate + remark for fate in fates.values() if isinstance(fate, str))
 
 
 def _experiment(path: Path) -> Path | None:
@@ -97,7 +99,7 @@ def _read(paths: Sequence[Path], request: Request) -> Iterator[Run]:
         run = Run(path, model, split, settings=by_place(path, folder or path), has_own_ids=False)
         run.column = request.rules.column
         if request.wants(split):
-            _fill(run)
+            _fill(run, request.rules.missing is not None)
         yield run
 
 

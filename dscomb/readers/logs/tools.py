@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec import Raw
 
+from dscomb.data.text import counted
 from dscomb.readers.logs import helm, inspect_ai, lm_eval, promptfoo, swe_bench
 from dscomb.readers.logs.decoding import load
 from dscomb.readers.logs.finding import HEAD_BYTES, bare_name, files_below, recognise
 from dscomb.readers.logs.runs import Logs, Request, Tool
-from dscomb.readers.rules import counted
 
 _TOOLS = {m.TOOL.name: m.TOOL for m in (lm_eval, swe_bench, inspect_ai, promptfoo, helm)}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dscomb.data.text import spelled_out
-from dscomb.studies.reports.wording import Figures, counted, model_name, percent
+from dscomb.data.text import counted, spelled_out
+from dscomb.studies.reports.wording import Figures, model_name, percent
 
 _LEAST_ROWS = 10
 _NOTABLE_SHARE = 0.005

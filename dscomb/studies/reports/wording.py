@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from dscomb.data.text import counted
+
 NOT_COVERED = (
     "Models that were tried, but left out of this table.",
     "Models that were built or tuned while looking at these items.",
@@ -37,10 +39,6 @@ class Figures:
     @property
     def range(self) -> str:
         return self.scores(self._low, self._high)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def percent(share: float) -> str:
