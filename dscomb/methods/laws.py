@@ -16,7 +16,7 @@ from dscomb.results.measures import plan_measures
 
 Pair = tuple[Problem, str]  # with an approach
 
-LIGHT_CELLS = 2**33  # a few milliseconds
+_LIGHT_CELLS = 2**33  # a few milliseconds
 
 
 class Laws:
@@ -37,7 +37,7 @@ class Laws:
     ) -> None:
         self._problems, self._approaches, self._place = problems, approaches, place
         self._pairs = [(problem, name) for problem in problems for name in approaches]
-        self._is_light = sum(problem.cells(name) for problem, name in self._pairs) < LIGHT_CELLS
+        self._is_light = sum(problem.cells(name) for problem, name in self._pairs) < _LIGHT_CELLS
         self._plans: dict[Pair, Lazy[Tally | BoundLaw]] = {}
         self._talliers: dict[Pair, Tallier] = {}
         self._found: dict[Pair, Tally | BoundLaw] = {}

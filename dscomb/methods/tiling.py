@@ -9,6 +9,7 @@ from dscomb.kernels.lanes import BIT_LANES
 
 # Work is counted in cells, of which a core does about 2**40 a second.
 _LEAST_CELLS, _MOST_CELLS = 2**35, 2**40  # in a tile, which is what a killed run loses
+SHARED_CELLS = 2**31  # the least work that a second thread shortens
 _WANTED_TILES = 32
 _PARTITION_CELLS = 2**16  # tallying a partition
 _FLIP_CELLS = 16
@@ -71,7 +72,12 @@ def fitting_partitions(n_objects: int, n_bytes: int = _CACHE_BYTES) -> int:
 def batch_size(rows: BitRows, masks: BitRows) -> int:
     """The partitions in a tile that has all classifiers."""
     cells = partition_cells(rows)
-    return min(_whole_blocks(_tile_cells(cells * masks.n_rows) // cells), masks.row_limit)
+    total = cells * masks.n_rows
+    size = min(_whole_blocks(_tile_cells(total) // cells), masks.row_limit)
+    if total < SHARED_CELLS:
+        return size
+    n_shares = min(n_threads(), 2 * total // SHARED_CELLS)  # a short job still uses all threads
+    return min(size, _whole_blocks(-(-masks.n_rows // n_shares) + BIT_LANES - 1))
 
 
 def _streaming(rows: BitRows, masks: BitRows) -> Tiling:

@@ -14,13 +14,12 @@ from dscomb.kernels.contest import ticket_holders
 from dscomb.kernels.hashing import stream_key
 from dscomb.methods.bootstrap import plan_bootstrap
 from dscomb.methods.gathering import plan_gathering
-from dscomb.methods.laws import LIGHT_CELLS
 from dscomb.methods.luck_curves import N_ORDERS, SPLITS_AN_ORDER, plan_subsets
 from dscomb.methods.problem import as_partitions
 from dscomb.methods.replaying import Replay, luck, plan_replay
 from dscomb.methods.selection import Learner
 from dscomb.methods.standings import plan_overlaps, plan_standings
-from dscomb.methods.tiling import partition_cells
+from dscomb.methods.tiling import SHARED_CELLS, partition_cells
 from dscomb.results.intervals import RISK
 from dscomb.results.margins import Groups, gaps_to_winner, winner_range
 
@@ -28,6 +27,7 @@ Found = dict[str, Any]  # a Series has its own labels; other arrays are by class
 
 TRAIN_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
+_SCORING_PARTITIONS = 64
 _TIE_RULES: tuple[Learner, ...] = ("pessimistic", "optimistic")
 
 
@@ -40,8 +40,9 @@ class Analysis:
         self._scheme = scheme if scheme and scheme.kind == "groups" else None
         self._halves = self._draw(0.5, count)
         self._groups = Groups(self._scheme.sizes) if self._scheme else None
-        self._is_light = partition_cells(self._rows) * count < LIGHT_CELLS
-        [(self._m, fingerprints)] = self._compute("Scoring", plan_standings(self._rows))
+        [(self._m, fingerprints)] = self._compute(
+            "Scoring", _SCORING_PARTITIONS, plan_standings(self._rows)
+        )
         self._vectors, self._firsts, self._kinds, self._copies = np.unique(
             fingerprints, return_index=True, return_inverse=True, return_counts=True
         )
@@ -49,10 +50,12 @@ class Analysis:
         self._winner = int(leaders[labels.to_numpy()[leaders].argmin()])
         self._observed = int(self._m.min()) / self._L
         fetching = plan_gathering(self._rows, constant(np.array([self._winner])))
-        [[self._winner_row]] = self._compute("Scoring", fetching)
+        [[self._winner_row]] = self._compute("Scoring", _SCORING_PARTITIONS, fetching)
 
-    def _compute(self, stage: str, *plans: Lazy[Any]) -> list[Any]:
-        return compute(plans, stage, is_light=self._is_light)
+    def _compute(self, stage: str, n_partitions: int, *plans: Lazy[Any]) -> list[Any]:
+        """The work is about that of so many partitions."""
+        is_light = partition_cells(self._rows) * n_partitions < SHARED_CELLS
+        return compute(plans, stage, is_light=is_light)
 
     def _draw(self, share: float, count: int) -> Partitions:
         return as_partitions(count, "partitions", self._errors, share, self._seed)
@@ -83,8 +86,11 @@ class Analysis:
 
     @cached_property
     def essentials(self) -> Found:
-        overlapping = plan_overlaps(self._rows, self._winner_row, self._scheme)
-        replay, overlaps = self._compute("Picking again", self._replay(self._halves), overlapping)
+        plans = (
+            self._replay(self._halves),
+            plan_overlaps(self._rows, self._winner_row, self._scheme),
+        )
+        replay, overlaps = self._compute("Picking again", self._count, *plans)
         excess, error = luck(replay.regrets, replay.test_sizes)
         expected = min(self._observed + excess, 1.0)
         low, high = self._range(expected, replay)

@@ -77,6 +77,11 @@ def _column(values: Sequence[Any]) -> Any:
     return texts(values) if isinstance(values[0], str) else np.array(values)
 
 
+def _variable(dims: Sequence[str], values: Any, **attributes: str) -> xr.Variable:
+    # Otherwise xarray looks for dates in each array of text, which doubles a small report's time.
+    return xr.Variable(dims, values, attributes, fastpath=True)
+
+
 def _table(rows: Sequence[Any], labels: Sequence[pd.Index], axis: pd.Index) -> Any:
     """What a dataset lacks is NaN, or else 0 or False."""
     dtype = rows[0].dtype
@@ -104,7 +109,7 @@ def label_report(
         "id_column": [str(matrix.objects.name or "") for matrix in each],
         "partitioned": [how_partitioned(one.scheme.kind if one.scheme else None) for one in each],
     }
-    coordinates = {name: ("dataset", _column(values)) for name, values in by_dataset.items()}
+    coordinates = {name: _variable(["dataset"], _column(own)) for name, own in by_dataset.items()}
     variables = {}
     for dimension, meanings in _VARIABLES.items():
         if not (names := [name for name in meanings if name in found[0]]):
@@ -115,10 +120,10 @@ def label_report(
             is_curve = dimension != "classifier"
             labels = [one[names[0]].index for one in found] if is_curve else classifiers
             axis = _union(labels).sort_values() if is_curve else _union(labels)
-            coordinates[dimension] = dimension, axis.to_numpy()
+            coordinates[dimension] = _variable([dimension], axis.to_numpy())
             data = [_table([one[name] for one in found], labels, axis) for name in names]
         for name, values in zip(names, data, strict=True):
             kind, meaning = meanings[name]
             dims = ("dataset", dimension) if dimension else ("dataset",)
-            variables[name] = xr.Variable(dims, values, {"long_name": meaning, "kind": kind})
+            variables[name] = _variable(dims, values, long_name=meaning, kind=kind)
     return xr.Dataset(variables, coordinates, {**settings, "dscomb_version": __version__})
