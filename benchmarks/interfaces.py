@@ -66,6 +66,11 @@ def jobs() -> dict[str, Callable[[], object]]:
             dscomb.rademacher, noisy_matrix(3000, 30_000)
         ),
         "compare, breast-cancer stumps": partial(dscomb.compare, example()),
+        "report, 500 × 30": partial(dscomb.report, noisy_matrix(500, 30)),
+        "report, 3,000 × 30,000": partial(dscomb.report, noisy_matrix(3000, 30_000)),
+        "report with details, 3,000 × 30,000": partial(
+            dscomb.report, noisy_matrix(3000, 30_000), details=True
+        ),
     }
 
 
@@ -109,6 +114,10 @@ def on_the_command_line() -> None:
             "--help",
             "estimate 1000x100.csv --values correct",
             "estimate 1000x100.csv --values correct --workers 2",
+            "report 1000x100.csv --values correct",
+            "report 1000x100.csv --values correct --html report.html --overwrite",
+            "report 100000x1000.csv --values correct",
+            "report 100000x1000.csv --values correct --workers 2",
             "compare",
             "compare --workers 2",
             "convert 10000x1000.csv small.zarr --values correct --overwrite",
