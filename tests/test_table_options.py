@@ -138,6 +138,23 @@ def test_predictions_with_gaps(read):
         read("id,y,model,pred\n1,cat,a,cat\n1,cat,b,Katze", label="y")
 
 
+@pytest.mark.parametrize("block_bytes", [1, 2**20])
+def test_predictions_that_match_no_label_are_counted(read, block_bytes):
+    wide = "id,y,a,b\n1,cat,cat,owl\n2,cat,Cat,cat.\n3,owl,dog,owl"
+    long = (
+        "id,y,model,pred\n1,cat,a,cat\n1,cat,b,owl\n2,cat,a,Cat\n2,cat,b,cat.\n"
+        "3,owl,a,dog\n3,owl,b,owl"
+    )
+    note = "Counted 2 predictions as wrong for matching no item's label, such as 'cat.'."
+    with mock.patch.object(batches, "_block_bytes", return_value=block_bytes):
+        for text in (wide, long):
+            errors = read(text, label="y")
+            assert errors.to_numpy().tolist() == [[0, 1], [0, 1], [1, 0]]
+            assert note in errors.notes
+            clean = read(text.replace("cat.", "cat").replace("dog", "cat"), label="y")
+            assert not any("no item's label" in each for each in clean.notes)
+
+
 def test_groups(read):
     topics = "topic,item,a,b\nx,x-1,1,0\nx,x-2,0,0\ny,y-1,1,1\n"
     for errors in (

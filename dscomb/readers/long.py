@@ -121,7 +121,7 @@ def _concatenate(parts: Sequence[Part]) -> Columns:
     return columns | {role: tidy(columns[role]) for role in ("item", "model")}
 
 
-def _scores(columns: Columns, items: pd.Categorical, request: Request) -> Floats:
+def _scores(columns: Columns, items: pd.Categorical, request: Request) -> tuple[Floats, list[str]]:
     scoring: Numbers | Predictions = Numbers(request, False)
     if request.label is not None:
         labels = item_values(items, interpret(columns["label"], False), request.label)
@@ -135,8 +135,7 @@ def _scores(columns: Columns, items: pd.Categorical, request: Request) -> Floats
     if request.label is not None:
         n_classes = np.bincount(models.codes[is_a_class(scored)[0]], minlength=len(models.cells))
         check_classes(pd.Index(models.cells), n_classes > 0)
-    scores: Floats = scored.scores[scored.codes[0]]
-    return scores
+    return scored.scores[scored.codes[0]], scoring.notes
 
 
 def join_parts(parts: Sequence[Part], request: Request, name: str | None) -> ErrorMatrix:
@@ -147,7 +146,7 @@ def join_parts(parts: Sequence[Part], request: Request, name: str | None) -> Err
     rules, further = request.rules, {}
     if rules.column is not None:
         further[rules.column] = scheme_labels(columns["scheme"], rules.groups is None, False)
-    scores = _scores(columns, items, request)
+    scores, remarks = _scores(columns, items, request)
     records = Records(items, models, scores, id_name(parts[0].titles["item"]), further)
     errors = join_records(records, request.values or "correct", rules, name)
-    return errors.with_notes(*found, *notes)
+    return errors.with_notes(*remarks, *found, *notes)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dscomb.data.cells import Cells, binary_rule, class_rule, foreign_to, show
+from dscomb.data.text import counted
 from dscomb.kernels.jit import Floats
 from dscomb.readers.codes import Coded
 from dscomb.readers.marking import first_cell
@@ -38,6 +39,7 @@ def _first_foreign(is_foreign: list[bool], block: Coded) -> tuple[int, int] | No
 class Numbers:
     def __init__(self, request: Request, decimal_comma: bool) -> None:
         self._decimal_comma = decimal_comma
+        self.notes: list[str] = []
         self.rule = binary_rule(int(request.values == "errors"))
         if request.rules.threshold is not None:
             self.rule = "a threshold needs a number there"
@@ -88,6 +90,16 @@ class Predictions:
         self.rule, self._is_foreign = class_rule(classes[0]), foreign_to(classes)
         self._numbers = {value: number for number, value in enumerate(classes)}
         self._answers = answers.astype(np.min_scalar_type(-len(classes) - 1))
+        self._n_strays, self._first_stray = 0, None  # predictions that are no class
+
+    @property
+    def notes(self) -> list[str]:
+        if not self._n_strays:
+            return []
+        return [
+            f"Counted {counted(self._n_strays, 'prediction')} as wrong for matching no item's "
+            f"label, such as {show(self._first_stray)}."
+        ]
 
     def value(self, cell: Any) -> Any:
         value = self._fold(cell_value(cell, self._decimal_comma))
@@ -103,6 +115,10 @@ class Predictions:
         codes = unless_right.take(block.codes)
         codes |= numbers.take(block.codes) == answers
         codes[:, answers < 0] = _ABSENT
+        if (unless_right == _NO_CLASS).any() and (is_stray := codes == _NO_CLASS).any():
+            if not self._n_strays:
+                self._first_stray = values[block.codes[first_cell(is_stray)]]
+            self._n_strays += int(np.count_nonzero(is_stray))
         is_foreign = [value is not None and self._is_foreign(value) for value in values]
         return Scored(_SCORES, codes, _first_foreign(is_foreign, block))
 

@@ -39,12 +39,12 @@ class _Wide:
                 self.items = self.items.rename("(header)")
             self._edges = [0, len(self.items)]
         check_shape(len(self.items), len(self.models))
-        self._scoring: Numbers | Predictions = Numbers(request, table.decimal_comma)
+        self.scoring: Numbers | Predictions = Numbers(request, table.decimal_comma)
         if request.label is not None:
-            self._scoring = Predictions(request, table.decimal_comma, roles.labels, self.items)
+            self.scoring = Predictions(request, table.decimal_comma, roles.labels, self.items)
 
     def _describe(self, block: Coded, top: int, model: int, row: int) -> str:
-        value = self._scoring.value(block.cells[block.codes[model, row]])
+        value = self.scoring.value(block.cells[block.codes[model, row]])
         place = self.items[top + row], self.models[model]
         return describe_cell(value, *(reversed(place) if self._request.transpose else place))
 
@@ -62,12 +62,12 @@ class _Wide:
             blocks = iter([stack([Coded(block.cells, block.codes.T) for block in blocks])])
         has_class = np.full(len(self.models), self._request.label is None)
         for block, top in zip(blocks, self._edges, strict=False):
-            scored = self._scoring.score(block, slice(top, top + block.codes.shape[1]))
+            scored = self.scoring.score(block, slice(top, top + block.codes.shape[1]))
             describe = partial(self._describe, block, top)
             if scored.foreign:  # a bad cell in an earlier row comes first
                 yield scored._replace(codes=scored.codes[:, : scored.foreign[1]]), describe
                 hint = self._ask_role(scored.foreign[0]) if top + scored.foreign[1] == 0 else ""
-                raise ValueError(f"{describe(*scored.foreign)}, but {self._scoring.rule}.{hint}")
+                raise ValueError(f"{describe(*scored.foreign)}, but {self.scoring.rule}.{hint}")
             if not has_class.all():
                 has_class |= is_a_class(scored).any(axis=1)
             yield scored, describe
@@ -126,4 +126,4 @@ def read_wide(source: Source, request: Request, name: str | None) -> ErrorMatrix
         wide = _Wide(table, roles, request)
         has_repeats = wide.items.has_duplicates or wide.models.has_duplicates
         errors = wide.joined(name) if has_repeats else wide.streamed(name)
-    return errors.with_notes(*source.notes, *roles.notes)
+    return errors.with_notes(*wide.scoring.notes, *source.notes, *roles.notes)
