@@ -85,7 +85,9 @@ def naive_law(cells, l):
                 nodes[i][0] + nodes[j][0],
                 np.add(nodes[i][1], nodes[j][1], dtype=object),
             )
-            nodes.append((members, list(map(min, sums, [as_one(members, z) for z in zs]))))
+            nodes.append(
+                (members, list(map(min, sums, [as_one(members, z) for z in zs], strict=True)))
+            )
         for s, low, high in zip(zs, [0, *nodes[-1][1]], nodes[-1][1], strict=False):
             masses[naive.outcome(L, l, m, s)] += Fraction(high - low, math.comb(L, l))
     return +masses

@@ -87,7 +87,7 @@ def test_a_cap_covers_every_won_outcome(sizes, cut, data):
     l = data.draw(st.integers(1, L - 1))
     [log_cap], [logits], [free] = tilt([sizes], [cut], [margin], L, l)
     ratios = [
-        prod(map(comb, sizes, x))
+        prod(map(comb, sizes, x, strict=True))
         / comb(L, l)
         / np.delete(binom.pmf(x, sizes, 1 / (1 + np.exp(-logits))), free).prod()
         for x in product(*(range(n + 1) for n in sizes))

@@ -2,7 +2,7 @@
 
 import gzip
 import json
-import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,6 @@ import pytest
 
 from dscomb import read_logs
 from dscomb.readers.logs import holds_logs, read_log_inputs
-
-if sys.version_info >= (3, 14):
-    import zipfile
-else:
-    from backports.zstd import zipfile
 
 LOGS = Path(__file__).parent / "logs"
 

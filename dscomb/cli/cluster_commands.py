@@ -45,7 +45,7 @@ def _serve(ready: str, finished: Future[None], until_eof: bool) -> None:
         finished.result()
 
 
-def _serve_scheduler(cluster: "SpecCluster", until_eof: bool) -> None:
+def _serve_scheduler(cluster: SpecCluster, until_eof: bool) -> None:
     from dscomb.clusters.scheduler import dashboard_of, shutdown_of
 
     node = cast("Scheduler", cluster.scheduler)

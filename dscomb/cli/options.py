@@ -14,7 +14,7 @@ _READING, _SETTING, _RUNNING = map(Group.create_ordered, ["Reading", "Setting", 
 def _number(text: str) -> int | float | Fraction:
     try:
         return int(text) if text.isdigit() else Fraction(text) if "/" in text else float(text)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise ValueError(f"{text!r} is not a number such as 100, 0.25 or 1/4.") from None
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dscomb.results.export import Writer
 
 
-def _writers(saving: Saving, html: str | None, overwrite: bool) -> Iterator["Writer"]:
+def _writers(saving: Saving, html: str | None, overwrite: bool) -> Iterator[Writer]:
     if saving.out is not None:
         from dscomb.results.export import result_writer
 

@@ -133,7 +133,7 @@ class _Page:
             [title, *map(figure, at[name].mean("draw").values)] for name, title in titles.items()
         ]
         kinds = at["kind"].to_numpy()
-        rows.append(["full sample", *map(figure, at["epsilon"].to_numpy(), kinds)])
+        rows.append(["full sample", *map(figure, at["epsilon"].to_numpy(), kinds, strict=True)])
         rows.append(["the prediction held in", *map(held, at["coverage"].to_numpy())])
         title = (
             f"Can the train sample alone tell? Epsilon at eta = {at['eta'].item():.6g}, "

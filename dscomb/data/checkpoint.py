@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial, update_wrapper
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +19,6 @@ from dscomb.data.record_files import LostRecordError, load, save
 from dscomb.data.rows import BitRows, digest_arrays
 from dscomb.data.tasks import Lazy, compute, session, spans, task
 
-T = TypeVar("T")
 Index = tuple[int, ...]
 
 _FOLDER = "dscomb-checkpoint-1"  # with the format's version
@@ -50,10 +49,10 @@ class Records:
         """What an earlier run has left."""
         return set()
 
-    def load(self, index: Index, rebuild: Callable[[Any], T] | None = None) -> Lazy[T]:
+    def load[T](self, index: Index, rebuild: Callable[[Any], T] | None = None) -> Lazy[T]:
         raise KeyError(index)
 
-    def saved(
+    def saved[T](
         self, index: Index, plan: Lazy[T], rebuild: Callable[[Any], T] | None = None
     ) -> Lazy[T]:
         """The plan's value: read if it is known, and else written by the task that computes it."""
@@ -67,7 +66,7 @@ NO_RECORDS = Records()
 
 
 class _StoredRecords(Records):
-    def __init__(self, checkpoint: "_Checkpoint", subject: str) -> None:
+    def __init__(self, checkpoint: _Checkpoint, subject: str) -> None:
         self._checkpoint, self._subject = checkpoint, subject
         self._planned: set[Index] = set()
 
@@ -78,10 +77,10 @@ class _StoredRecords(Records):
     def _place(self, index: Index) -> Place:
         return self._checkpoint.folder / "-".join([self._subject, *map(str, index)])
 
-    def load(self, index: Index, rebuild: Callable[[Any], T] | None = None) -> Lazy[T]:
+    def load[T](self, index: Index, rebuild: Callable[[Any], T] | None = None) -> Lazy[T]:
         return Lazy(load, (self._place(index), rebuild), self._checkpoint.check)
 
-    def saved(
+    def saved[T](
         self, index: Index, plan: Lazy[T], rebuild: Callable[[Any], T] | None = None
     ) -> Lazy[T]:
         if index in self.known:
@@ -142,7 +141,7 @@ def drafts(kind: str, *subject: Any) -> Records:
     return found
 
 
-def in_drafts(slices: list[Lazy[T]], kind: str, *subject: Any) -> list[Lazy[T]]:
+def in_drafts[T](slices: list[Lazy[T]], kind: str, *subject: Any) -> list[Lazy[T]]:
     """The slices of one step, each of them saved. A step of one slice is too quick for that."""
     if len(slices) < 2:
         return slices
@@ -165,7 +164,7 @@ def tidy(*, with_drafts: bool = False) -> None:
         compute([task(_delete, places[i:j]) for i, j in groups], "Tidying the checkpoint")
 
 
-def resume(work: Callable[[], T], checkpoint: PathLike | None) -> T:
+def resume[T](work: Callable[[], T], checkpoint: PathLike | None) -> T:
     """Do the work of one call, from where the checkpoint has it."""
     with session():
         if checkpoint is None:

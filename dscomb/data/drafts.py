@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from dscomb.data.places import LocalPlace, Place, S3Place, flush, temporary_directory
 
@@ -20,8 +20,6 @@ S3_DRAFT = re.compile(r"dscomb-[0-9a-f]{32}(?=/)")
 
 _ARRAY_FILE = re.compile(r"(flips/\d+|[^/]+)/(zarr\.json|c(/\d+)*)")
 _MANIFEST_ARRAYS = ("words/", "flips/", "objects/", "classifiers/", "scheme/")
-
-P = TypeVar("P", bound=Place)
 
 
 def read_metadata(place: Place) -> dict[str, Any]:
@@ -38,7 +36,7 @@ def own_attributes(store: Place) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Draft(ABC, Generic[P]):
+class Draft[P: Place](ABC):
     """The new store grows in `folder`/data. The one it replaces may rest in `folder`/former."""
 
     destination: P

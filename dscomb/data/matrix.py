@@ -84,14 +84,14 @@ class ErrorMatrix:
         self.notes: tuple[str, ...] = ()
 
     @classmethod
-    def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> "ErrorMatrix":
+    def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> ErrorMatrix:
         check_shape(*grid.values.shape)
         return cls(pack_columns(grid, meaning, rule), name, grid.rows, grid.columns)
 
     @classmethod
     def _from_marks(
         cls, a: Any, error: int, name: str | None, threshold: float | None
-    ) -> "ErrorMatrix":
+    ) -> ErrorMatrix:
         grid = as_grid(a, "a", _AXES)
         if threshold is None:
             rule = f"{binary_rule(error)}. Other numbers need a `threshold`"
@@ -102,7 +102,7 @@ class ErrorMatrix:
     @classmethod
     def from_errors(
         cls, a: Any, name: str | None = None, *, threshold: float | None = None
-    ) -> "ErrorMatrix":
+    ) -> ErrorMatrix:
         """From an L x D numpy, pandas, xarray or dask array in which 1 is an error.
 
         With a `threshold`, the cells are losses, and one at or above it is an error.
@@ -112,7 +112,7 @@ class ErrorMatrix:
     @classmethod
     def from_correct(
         cls, a: Any, name: str | None = None, *, threshold: float | None = None
-    ) -> "ErrorMatrix":
+    ) -> ErrorMatrix:
         """From an L x D numpy, pandas, xarray or dask array in which 1 is a correct answer.
 
         With a `threshold`, the cells are scores, and one at or above it is correct.
@@ -120,7 +120,7 @@ class ErrorMatrix:
         return cls._from_marks(a, 0, name, threshold)
 
     @classmethod
-    def from_predictions(cls, p: Any, y: Any, name: str | None = None) -> "ErrorMatrix":
+    def from_predictions(cls, p: Any, y: Any, name: str | None = None) -> ErrorMatrix:
         """From L x D predicted classes `p` and the L true ones `y`."""
         grid = as_grid(p, "p", _AXES)
         labels = as_labels(y, grid, "p")
@@ -139,7 +139,7 @@ class ErrorMatrix:
         params: Mapping[str, Any] | None = None,
         loss: Callable[[Any, Any, Any], Any] | None = None,
         threshold: float | None = None,
-    ) -> "ErrorMatrix":
+    ) -> ErrorMatrix:
         """From a scikit-learn search: the out-of-fold errors of each of its candidates.
 
         A search keeps nothing for single items, so each candidate is refitted on each fold, on the
@@ -188,7 +188,7 @@ class ErrorMatrix:
         """The L x D array, True for an error."""
         return self.bits.to_numpy().T
 
-    def take(self, rows: ArrayLike | slice) -> "ErrorMatrix":
+    def take(self, rows: ArrayLike | slice) -> ErrorMatrix:
         """The same classifiers on some objects, given by positions, a boolean mask or a slice."""
         index = rows if isinstance(rows, slice) else np.asarray(rows)
         try:
@@ -202,23 +202,23 @@ class ErrorMatrix:
             return taken
         return taken._with(scheme=as_scheme(self.scheme.kind, self.scheme.labels[positions]))
 
-    def _with(self, **changes: Any) -> "ErrorMatrix":
+    def _with(self, **changes: Any) -> ErrorMatrix:
         other = copy.copy(self)
         vars(other).update(changes)
         return other
 
-    def rechunk(self, classifiers: int) -> "ErrorMatrix":
+    def rechunk(self, classifiers: int) -> ErrorMatrix:
         """The same matrix with at most so many classifiers a chunk. Results do not depend on it."""
         return self._with(bits=self.bits.rechunk(whole_number(classifiers, "classifiers", 1)))
 
-    def with_growth(self, growth: Growth | None) -> "ErrorMatrix":
+    def with_growth(self, growth: Growth | None) -> ErrorMatrix:
         """The same matrix, as part of a family that has this size on any objects."""
         return self._with(growth=growth)
 
-    def _with_scheme(self, kind: Kind, labels: Any) -> "ErrorMatrix":
+    def _with_scheme(self, kind: Kind, labels: Any) -> ErrorMatrix:
         return self._with(scheme=None if labels is None else as_scheme(kind, labels, self.objects))
 
-    def with_groups(self, groups: Any) -> "ErrorMatrix":
+    def with_groups(self, groups: Any) -> ErrorMatrix:
         """The same matrix, whose partitions keep objects with equal labels on one side.
 
         `estimate` and `report` then split by group, and bounds and exact values are refused. This
@@ -226,11 +226,11 @@ class ErrorMatrix:
         """
         return self._with_scheme("groups", groups)
 
-    def with_strata(self, strata: Any) -> "ErrorMatrix":
+    def with_strata(self, strata: Any) -> ErrorMatrix:
         """As `with_groups`, but partitions split the objects of each label in proportion."""
         return self._with_scheme("strata", strata)
 
-    def with_notes(self, *notes: str) -> "ErrorMatrix":
+    def with_notes(self, *notes: str) -> ErrorMatrix:
         """The same matrix, with more sentences on how it was made. A report repeats them."""
         return self._with(notes=(*self.notes, *notes))
 

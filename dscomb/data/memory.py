@@ -43,7 +43,7 @@ def _budget(machine: Machine) -> int:
         return min(max(_DEFAULT_BUDGET, _LEAST_A_THREAD * machine.n_threads), _limit(machine) // 4)
     try:
         n_bytes = parse_bytes(given)
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         n_bytes = 0
     if n_bytes < 1:
         raise ValueError(f"The setting dscomb.memory must be a size such as '4GB', not {given!r}.")

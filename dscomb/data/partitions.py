@@ -77,7 +77,7 @@ class Partitions:
     @classmethod
     def random(
         cls, n_objects: int, train_size: TrainSize = 0.5, count: int = 10_000, *, seed: int = 0
-    ) -> "Partitions":
+    ) -> Partitions:
         """Independent uniform partitions. Number i depends only on i, the seed and the sizes."""
         L = whole_number(n_objects, "n_objects", 2, MAX_OBJECTS)
         size = train_count(train_size, L)
@@ -90,7 +90,7 @@ class Partitions:
     @classmethod
     def by_group(
         cls, groups: Any, train_size: TrainSize = 0.5, count: int = 10_000, *, seed: int = 0
-    ) -> "Partitions":
+    ) -> Partitions:
         """Partitions that keep objects with equal labels on one side.
 
         `train_size` is a share or a count of the groups, so the numbers of objects may vary.
@@ -105,14 +105,14 @@ class Partitions:
     @classmethod
     def stratified(
         cls, y: Any, train_size: TrainSize = 0.5, count: int = 10_000, *, seed: int = 0
-    ) -> "Partitions":
+    ) -> Partitions:
         """Partitions that split each class in proportion, rounded up or down at random."""
         return cls.from_scheme(as_scheme("strata", y), train_size, count, seed=seed)
 
     @classmethod
     def from_scheme(
         cls, scheme: Scheme, train_size: TrainSize, count: int, *, seed: int
-    ) -> "Partitions":
+    ) -> Partitions:
         """As a matrix's `scheme` asks. Number i depends only on i, it, the size and the seed."""
         L = whole_number(len(scheme.codes), "the number of objects", 2, MAX_OBJECTS)
         seed = whole_number(seed, "seed", 0)
@@ -131,7 +131,7 @@ class Partitions:
         return cls(MadeRows(make, count, L, digests=digests), train_sizes, scheme.kind)
 
     @classmethod
-    def _from_words(cls, words: Words, L: int, kind: Kind | None = None) -> "Partitions":
+    def _from_words(cls, words: Words, L: int, kind: Kind | None = None) -> Partitions:
         sizes = count_ones(words)
         for index in np.flatnonzero((sizes == 0) | (sizes == L))[:1]:
             raise ValueError(
@@ -143,7 +143,7 @@ class Partitions:
         return cls(HeldRows(words, L), train_sizes, kind)
 
     @classmethod
-    def from_masks(cls, masks: Any) -> "Partitions":
+    def from_masks(cls, masks: Any) -> Partitions:
         """From an N x L array in which True marks a train object. Sizes may vary."""
         grid = as_grid(masks, "masks", ("partition", "object"))
         values, rule = np.asarray(grid.values), "a mask holds True (train) or False (test)"
@@ -155,7 +155,7 @@ class Partitions:
         return cls._from_words(np.concatenate(blocks), L)
 
     @classmethod
-    def from_cv(cls, cv: Any, X: Any, y: Any = None, groups: Any = None) -> "Partitions":
+    def from_cv(cls, cv: Any, X: Any, y: Any = None, groups: Any = None) -> Partitions:
         """From a scikit-learn splitter: hold-out, t-fold, q x t-fold, leave-one-out and so on.
 
         Sizes may vary, but each split must put every object in exactly one of its two samples.
@@ -190,7 +190,7 @@ class Partitions:
         """The N x L masks, True for a train object."""
         return self.bits.to_numpy()
 
-    def rechunk(self, partitions: int) -> "Partitions":
+    def rechunk(self, partitions: int) -> Partitions:
         """The same partitions, at most so many a chunk. Results do not depend on it."""
         chunk_rows = whole_number(partitions, "partitions", 1)
         return Partitions(self.bits.rechunk(chunk_rows), self.train_sizes, self.kind)

@@ -84,7 +84,7 @@ class Place(ABC):
         """The file on a disk: itself, or a temporary copy."""
 
     @abstractmethod
-    def for_zarr(self) -> "StorePath":
+    def for_zarr(self) -> StorePath:
         """The folder, for Zarr to read under `access`."""
 
     @contextmanager
@@ -181,7 +181,7 @@ class LocalPlace(Place):
     def as_file(self) -> AbstractContextManager[Path]:
         return nullcontext(self.path)
 
-    def for_zarr(self) -> "StorePath":
+    def for_zarr(self) -> StorePath:
         from zarr.storage import LocalStore, StorePath
 
         return StorePath(LocalStore(self.path, read_only=True))
@@ -205,7 +205,7 @@ class S3Place(Place):
         return kind(f"Cannot {verb} {self}: {cause}.")
 
     @property
-    def _client(self) -> "S3Store":
+    def _client(self) -> S3Store:
         try:
             return s3_client.client(self.bucket)
         except Exception as error:
@@ -270,7 +270,7 @@ class S3Place(Place):
                     file.write(piece)
             yield copy.path
 
-    def for_zarr(self) -> "StorePath":
+    def for_zarr(self) -> StorePath:
         from zarr.storage import ObjectStore, StorePath
 
         return StorePath(ObjectStore(self._client, read_only=True), self.key)

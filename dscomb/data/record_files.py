@@ -3,7 +3,7 @@
 import dataclasses
 import io
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgpack
 import numpy as np
@@ -11,8 +11,6 @@ import pyarrow as pa
 import xxhash
 
 from dscomb.data.places import Place
-
-T = TypeVar("T")
 
 _ARRAY = 0  # a MessagePack extension type, which holds a .npy file
 _DIGEST_BYTES = 16
@@ -40,7 +38,7 @@ def _digest(place: Place, body: bytes) -> bytes:
     return xxhash.xxh3_128_digest(place.name.encode() + body)
 
 
-def save(place: Place, function: Callable[..., T], *arguments: Any) -> T:
+def save[T](place: Place, function: Callable[..., T], *arguments: Any) -> T:
     """Call the function and record its value: numbers, arrays, tuples, dicts and dataclasses."""
     value = function(*arguments)
     body = pa.compress(msgpack.packb(value, default=_plain), "zstd", asbytes=True)
@@ -48,7 +46,7 @@ def save(place: Place, function: Callable[..., T], *arguments: Any) -> T:
     return value
 
 
-def load(place: Place, rebuild: Callable[[Any], T] | None) -> T:
+def load[T](place: Place, rebuild: Callable[[Any], T] | None) -> T:
     """`rebuild` gets the value with plain tuples in place of named ones and dataclasses."""
     try:
         data = place.read()

@@ -164,11 +164,11 @@ class BitRows(ABC):
         reads = [task(_digest_block, self.reader, *run) for run in self._standard_runs()]
         return compute(reads, "Hashing")
 
-    def for_writing(self, scratch: Path) -> "BitRows":
+    def for_writing(self, scratch: Path) -> BitRows:
         """The same rows, in a form whose chunks can be made one by one within the memory budget."""
         return self
 
-    def rechunk(self, chunk_rows: int) -> "BitRows":
+    def rechunk(self, chunk_rows: int) -> BitRows:
         other = copy.copy(self)
         other.row_limit = min(chunk_rows, self.n_rows)
         other.chunk_rows = min(other.row_limit, most_rows(self.n_bits))

@@ -21,7 +21,7 @@ def require_obstore() -> None:
 
 
 @lru_cache(maxsize=16)
-def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) -> "S3Store":
+def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) -> S3Store:
     require_obstore()
     from obstore.store import S3Store
 
@@ -43,7 +43,7 @@ def _connect(bucket: str, settings: frozenset[tuple[str, str]], process: int) ->
     )
 
 
-def client(bucket: str) -> "S3Store":
+def client(bucket: str) -> S3Store:
     """obstore reads the AWS_* variables once, so other values, or a fork, get a new client."""
     settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
     return _connect(bucket, settings, os.getpid())

@@ -34,9 +34,10 @@ def full_resource(search: Any) -> Candidate:
 
 
 def _first_round(search: Any) -> Sequence[Candidate]:
+    if is_fitted(search) and is_halving(search):  # its cv_results_ has only the last round
+        return list(search.all_cv_results_["params"][: search.n_candidates_[0]])
     if is_fitted(search):
-        tried: Sequence[Candidate] = search.cv_results_["params"]
-        return tried[: search.n_candidates_[0]] if is_halving(search) else tried
+        return list(search.cv_results_["params"])
     if hasattr(search, "param_grid"):
         return list(ParameterGrid(search.param_grid))
     count = getattr(search, "n_candidates" if is_halving(search) else "n_iter", "exhaust")
@@ -50,7 +51,7 @@ def _first_round(search: Any) -> Sequence[Candidate]:
 
 
 def list_candidates(search: Any) -> list[Candidate]:
-    """In the order of `cv_results_`."""
+    """In the search's own order."""
     resource = full_resource(search)
     if candidates := [candidate | resource for candidate in _first_round(search)]:
         return candidates

@@ -94,7 +94,9 @@ class SlabFile:
 def gather(slabs: Iterable[NDArray[np.bool_]], edges: Sequence[int], n_rows: int) -> BitRows:
     """Pack slabs into memory if they fit, or else into a file that lasts as long as the rows."""
     if 8 * n_words(edges[-1]) * n_rows <= budget() // 2:
-        return HeldRows(_join(map(_pack_slab, slabs, edges), edges, n_rows), edges[-1])
+        return HeldRows(
+            _join(map(_pack_slab, slabs, edges, strict=False), edges, n_rows), edges[-1]
+        )
     handle, name = tempfile.mkstemp(prefix="dscomb-", dir=temporary_directory())
     os.close(handle)
     file = SlabFile(Path(name), edges, n_rows)

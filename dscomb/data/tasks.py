@@ -24,8 +24,7 @@ from dscomb.data import memory
 from dscomb.data.cluster import Check, Cluster
 from dscomb.data.sealing import sealed_task
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+T_co = TypeVar("T_co", covariant=True)  # inferred, a dataclass's would be invariant
 ProgressHook = Callable[[str, int, int], None]
 
 _FAN_IN = 8
@@ -37,7 +36,7 @@ _hook: ContextVar[ProgressHook | None] = ContextVar("progress", default=None)
 
 
 @dataclass(frozen=True, eq=False)
-class Lazy(Generic[T_co]):
+class Lazy(Generic[T_co]):  # noqa: UP046
     """A value to be computed. It gets its key only in `compute`, so no run meets a stale result."""
 
     function: Callable[..., T_co] | None  # None for data: the sole argument
@@ -45,12 +44,12 @@ class Lazy(Generic[T_co]):
     check: Check | None = None
 
 
-def task(function: Callable[..., T], *arguments: Any) -> Lazy[T]:
+def task[T](function: Callable[..., T], *arguments: Any) -> Lazy[T]:
     """A call whose `Lazy` and `Delayed` arguments are computed first."""
     return Lazy(function, arguments)
 
 
-def constant(value: T, check: Check | None = None) -> Lazy[T]:
+def constant[T](value: T, check: Check | None = None) -> Lazy[T]:
     """Data that several tasks share, and that travels to a cluster once.
 
     Every worker of a cluster runs the `check` before any task that needs the data is sent.
@@ -58,7 +57,7 @@ def constant(value: T, check: Check | None = None) -> Lazy[T]:
     return Lazy(None, (value,), check)
 
 
-def reduce_tree(combine: Callable[..., T], parts: Sequence[Lazy[T]]) -> Lazy[T]:
+def reduce_tree[T](combine: Callable[..., T], parts: Sequence[Lazy[T]]) -> Lazy[T]:
     """Combine parts, in order, a few at a time."""
     while len(parts) > 1:
         parts = [task(combine, *parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
@@ -187,7 +186,7 @@ def round_tiles() -> int:
     return min(max(_TILES_A_THREAD * n_threads, _LEAST_ROUND), _MOST_ROUND)
 
 
-def compute(
+def compute[T](
     values: Sequence[Lazy[T]], stage: Stage | str, *, is_light: bool = False, writes: bool = False
 ) -> list[T]:
     """Run one graph on the active scheduler: threads, or the cluster once a `Client` exists.

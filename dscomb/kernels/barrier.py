@@ -31,7 +31,7 @@ class Side(NamedTuple):
     wins_ties: bool  # whether a later one beats an earlier one with as many errors
 
     @classmethod
-    def of(cls, errors: Integers, distances: Integers, wins_ties: bool) -> "Side":
+    def of(cls, errors: Integers, distances: Integers, wins_ties: bool) -> Side:
         gains = (distances + np.diff(errors)) // 2
         counts = np.column_stack([gains, distances - gains]).ravel()
         is_gain = np.tile([True, False], len(gains)).repeat(counts)

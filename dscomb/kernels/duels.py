@@ -28,7 +28,7 @@ class Ladder(NamedTuple):
     l: int
     offsets: Integers  # falling
 
-    def at(self, columns: Integers | slice) -> "Ladder":
+    def at(self, columns: Integers | slice) -> Ladder:
         return Ladder(self.L, self.l, plain(self.offsets[columns], np.int64))
 
 

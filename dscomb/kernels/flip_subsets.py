@@ -112,7 +112,7 @@ def _inferiority(
     errors, blocks = atlas.errors, atlas.blocks
     inferiority = np.zeros(blocks[stop] - blocks[start], np.int32)
     for block in range(start, stop):
-        high, zero = errors[blocks[block] : blocks[block + 1]].max() - 1, int64(0)
+        high, zero = int64(errors[blocks[block] : blocks[block + 1]].max()) - 1, int64(0)
         own, objects, rows, words = gather(atlas, cursors, block, roots, layers, zero, high)
         lanes = to_lanes(words.view(np.uint32), np.arange(len(rows)))
         # How many errors the block's rows, and each root, have off the block's objects.

@@ -32,7 +32,7 @@ class Flips:
     def __len__(self) -> int:
         return len(self.ends)
 
-    def __getitem__(self, rows: slice) -> "Flips":
+    def __getitem__(self, rows: slice) -> Flips:
         ends = self.ends[rows]
         return Flips(self._after(ends[0]), ends - ends[0], self.objects[ends[0] : ends[-1]])
 
@@ -42,7 +42,7 @@ class Flips:
         return row
 
     @staticmethod
-    def concatenate(parts: Sequence["Flips"]) -> "Flips":
+    def concatenate(parts: Sequence[Flips]) -> Flips:
         if len(parts) == 1:
             return parts[0]
         ends: list[Integers] = []
@@ -61,7 +61,7 @@ class Flips:
         _fill(words, plain(self.ends, np.int64), plain(self.objects, np.int32))
         return words
 
-    def take(self, positions: Integers) -> "Flips":
+    def take(self, positions: Integers) -> Flips:
         """The bits at `positions`, which may repeat."""
         arrays = plain(self.ends, np.int64), plain(self.objects, np.int32)
         ends, objects = _take(*arrays, plain(positions, np.int64), 64 * len(self.first))

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,6 @@ Floats = NDArray[np.float64]
 # the callee a second time.
 int64 = cast(Callable[[Any], int], np.int64)
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES_DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -28,7 +27,7 @@ _SOURCES_DIGEST = hashlib.sha256(
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, without the GIL, and cache the machine code where possible."""
     # numba names a cache entry after the function, and overlooks edits to callees in other files.
     function.__qualname__ += f"_{_SOURCES_DIGEST}"
@@ -39,12 +38,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of kernels, which compiles faster than one. Called from Python, it is not compiled."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def lean(function: Function) -> Function:
+def lean[Function: Callable[..., Any]](function: Function) -> Function:
     """An `inner` function that makes and returns no array, and so need not count references to
     any. That counting is atomic, and can take longer than a short loop.
     """

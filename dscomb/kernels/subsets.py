@@ -98,7 +98,7 @@ def stack(words: Words, rows: Integers) -> Stack:
 def _plain(upper: Queries, lower: Stack) -> tuple[Queries, Stack]:
     return (
         Queries(plain(upper.words, np.uint64), *(plain(array, np.int64) for array in upper[1:])),
-        Stack(*map(plain, lower, (np.uint64, np.int64, np.uint32))),
+        Stack(*map(plain, lower, (np.uint64, np.int64, np.uint32), strict=True)),
     )
 
 

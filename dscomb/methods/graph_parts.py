@@ -26,7 +26,7 @@ class Vertices(NamedTuple):
     @classmethod
     def merge(
         cls, errors: Integers, twins: Integers, columns: Integers, n_columns: int
-    ) -> "Vertices":
+    ) -> Vertices:
         """From rows that each stand for the columns from theirs to the next row's, and for each
         row the first one that equals it.
         """
@@ -42,7 +42,7 @@ class Links(NamedTuple):
     down: Numbers
 
     @classmethod
-    def from_edges(cls, edges: Numbers, size: int) -> "Links":
+    def from_edges(cls, edges: Numbers, size: int) -> Links:
         return cls(*(np.bincount(edges[:, end], minlength=size).astype(np.int32) for end in (0, 1)))
 
 

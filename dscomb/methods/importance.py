@@ -122,7 +122,7 @@ def solve_by_importance(problems: Mapping[str, Problem], question: Question) -> 
     grid = Grid(question.eps or default_eps(*outlines), question.eta)
     log_remote = -math.inf if question.eps else math.log(_REMOTE)
     bands = compute([run.plan_pilots(grid, log_remote) for run in runs], "Drawing pilots")
-    drawn = compute(list(map(_Run.plan_draws, runs, bands)), "Counting errors")
+    drawn = compute(list(map(_Run.plan_draws, runs, bands, strict=True)), "Counting errors")
     sums = [
         run.plan_measures(chosen, outcomes, grid)
         for run, chosen, (outcomes, _) in zip(runs, bands, drawn, strict=True)

@@ -133,7 +133,8 @@ class Sampler(NamedTuple):
             found = self._draws(duels, tries, (level, self._scale.denominator + 1), rng)
             weights = np.concatenate([[], *(weights for _, weights in found)])
             cost = len(tries[0]) + step / _TRIES_A_DRAW
-            pilot = _Pilot(*map(add, pilot, (step, cost, weights.sum(), (weights**2).sum())))
+            more = step, cost, weights.sum(), (weights**2).sum()
+            pilot = _Pilot(*map(add, pilot, more, strict=True))
             step = pilot.n_tries
         return pilot
 

@@ -33,7 +33,7 @@ class Laws:
         place: str = "",
         *,
         for_one_grid: bool = False,
-        earlier: "Laws | None" = None,
+        earlier: Laws | None = None,
     ) -> None:
         self._problems, self._approaches, self._place = problems, approaches, place
         self._pairs = [(problem, name) for problem in problems for name in approaches]

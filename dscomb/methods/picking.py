@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, starmap
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dscomb.data.checkpoint import Records
 from dscomb.data.partitions import Partitions
@@ -18,8 +18,6 @@ from dscomb.methods.tiling import choose_tiling, fitting_partitions
 
 _FEW_PARTITIONS = 512  # preparing a classifier costs as much as counting it on this many
 
-T = TypeVar("T")
-
 
 class Tile(NamedTuple):
     picks: Picks
@@ -27,7 +25,7 @@ class Tile(NamedTuple):
     yardstick_errors: Integers | None = None  # in train
 
 
-class Boiler(NamedTuple, Generic[T]):
+class Boiler[T](NamedTuple):
     """How the picks on a run of partitions are boiled down before they travel."""
 
     finish: Callable[[Job, Tile], T]
@@ -49,7 +47,7 @@ def _prepare(job: Job, reader: Reader, run: Span) -> list[Candidates]:
     return prepare(reader(*run), job)
 
 
-def _pick_prepared(
+def _pick_prepared[T](
     job: Job, partitions: Reader, batch: Span, boiler: Boiler[T], *runs: list[Candidates]
 ) -> T:
     size, found = fitting_partitions(job.n_objects), []  # a few at a time stay in the cache
@@ -118,7 +116,7 @@ class Picker:
         self._reader = rows.rereader if len(runs) == 1 else rows.reader  # others may share it
         self._ready = [] if stretch else [task(_prepare, self._job, self._reader, r) for r in runs]
 
-    def plan(self, batch: Span, boiler: Boiler[T], tiles: Records) -> Lazy[T]:
+    def plan[T](self, batch: Span, boiler: Boiler[T], tiles: Records) -> Lazy[T]:
         """If the batch takes several tiles, each is saved under its partitions and classifiers."""
         job, (runs, _, stretch) = self._job, self.tiling
         if stretch is None:

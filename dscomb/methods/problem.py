@@ -58,7 +58,7 @@ class Problem:
         sample = [self.partitions.bits, len(self.partitions), self.seed] if approach == "mc" else []
         return [*common, self.learner, *sample]
 
-    def with_partitions(self, count: int) -> "Problem":
+    def with_partitions(self, count: int) -> Problem:
         drawn = as_partitions(count, "partitions", self.errors, self.asked_split, self.seed)
         return replace(self, partitions=drawn)
 

@@ -20,7 +20,7 @@ class Coded:
     cells: list[Any]  # some may be unused
     codes: NDArray[np.integer]
 
-    def __getitem__(self, where: Any) -> "Coded":
+    def __getitem__(self, where: Any) -> Coded:
         return Coded(self.cells, self.codes[where])
 
     def is_blank(self) -> NDArray[np.bool_]:

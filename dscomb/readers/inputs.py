@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
@@ -17,7 +17,6 @@ from dscomb.readers.matrices import is_log, read_tables, tables_in
 from dscomb.readers.request import ASK_POLARITY, Request
 from dscomb.readers.rules import Polarity, Rules, option
 
-Kind = TypeVar("Kind", ErrorMatrix, Partitions)
 Options = dict[str, Any]  # those that are given
 
 _ASK_FEATURES = "--family needs a table of features and --label COLUMN, and no --values."
@@ -32,7 +31,7 @@ def example() -> dict[str, ErrorMatrix]:
     return {"breast-cancer stumps": stumps(*load_breast_cancer(return_X_y=True))}
 
 
-def _open_store(path: str, kind: type[Kind]) -> Kind:
+def _open_store[Kind: (ErrorMatrix, Partitions)](path: str, kind: type[Kind]) -> Kind:
     from dscomb.data.opening import open_zarr  # zarr is slow to import
 
     stored = open_zarr(path)

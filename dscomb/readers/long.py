@@ -45,7 +45,7 @@ class Part(NamedTuple):
     titles: dict[str, str]  # the names of the columns, by their roles
     notes: list[str]
 
-    def of_model(self, name: str) -> "Part":
+    def of_model(self, name: str) -> Part:
         models = Coded([name], self.columns["model"].codes)
         return self._replace(name=name, columns=self.columns | {"model": models})
 

@@ -53,7 +53,7 @@ class Numbers:
         if not (isinstance(cell, str) and (self._decimal_comma or "_" in cell)):
             try:
                 return float(cell)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 pass
         if (value := self.value(cell)) is None:
             return np.nan

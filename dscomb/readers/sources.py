@@ -85,7 +85,7 @@ def frame_source(frame: pd.DataFrame) -> Source:
 def _json_object(number: int, line: str) -> dict[str, Any]:
     try:
         fields = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         fields = None
     if not isinstance(fields, dict):
         raise ValueError(
@@ -97,7 +97,7 @@ def _json_object(number: int, line: str) -> dict[str, Any]:
 def _json_objects(lines: Sequence[str], first: int) -> list[dict[str, Any]]:
     try:
         return list(map(_JSON.decode, lines))
-    except (ValueError, msgspec.DecodeError, RecursionError):  # a NaN, a blank line or a bad one
+    except ValueError, msgspec.DecodeError, RecursionError:  # a NaN, a blank line or a bad one
         return [_json_object(*at) for at in enumerate(lines, first) if at[1].strip()]
 
 

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Block = TypeVar("Block")
-Result = TypeVar("Result")
 
 
-def map_ahead(
+def map_ahead[Block, Result](
     function: Callable[[Block], Result], blocks: Iterable[Block], n_ahead: int
 ) -> Iterator[Result]:
     """As `map`, on threads. `Executor.map` would load all the blocks first."""

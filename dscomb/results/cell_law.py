@@ -50,7 +50,7 @@ class ListedMarginal:
 class CellMarginal(ListedMarginal):
     """Its levels are the values that occurred, once for each train size."""
 
-    def __init__(self, law: "CellLaw", statistic: Statistic) -> None:
+    def __init__(self, law: CellLaw, statistic: Statistic) -> None:
         self._fractions: list[tuple[Integers, int]] = []
         weights_by_size = []
         for l, (cells, weights) in law.tables.items():
@@ -85,7 +85,7 @@ class CellLaw:
     @classmethod
     def count(
         cls, L: int, l: int, errors: Integers, train_errors: Integers, ties: Integers | None = None
-    ) -> "CellLaw":
+    ) -> CellLaw:
         """Tally outcomes. Each is a whole partition, or shares one equally with its `ties`."""
         if ties is None:
             (m, s), counts = count_rows(errors, train_errors)
@@ -96,7 +96,7 @@ class CellLaw:
     def marginals(self) -> Mapping[Statistic, CellMarginal]:
         return {statistic: CellMarginal(self, statistic) for statistic in Statistic}
 
-    def parts(self) -> Sequence["CellLaw"]:
+    def parts(self) -> Sequence[CellLaw]:
         return [self]
 
 

@@ -66,7 +66,7 @@ class ClassicalLaw:
     counts: Integers
 
     @classmethod
-    def rebuild(cls, plain: tuple[Any, ...]) -> "ClassicalLaw":
+    def rebuild(cls, plain: tuple[Any, ...]) -> ClassicalLaw:
         return cls(*plain)
 
     @property
@@ -84,7 +84,7 @@ class ClassicalLaw:
         overfitting = self._overfitting(int(self.counts.sum()))
         return {Statistic.OVERFITTING: overfitting, Statistic.TEST_ERROR: test_error}
 
-    def parts(self) -> list["ClassicalLaw"]:
+    def parts(self) -> list[ClassicalLaw]:
         return [self]
 
     def layer_tails(self, thresholds: Sequence[Ratio]) -> tuple[Integers, Floats]:

@@ -43,7 +43,7 @@ def texts(values: Sequence[str]) -> Any:
     return np.array(values, dtype=object)
 
 
-def _variable(name: str, data: Any) -> xr.Variable:
+def _variable(name: str, data: Any) -> xr.Variable[Any, Any]:
     dims, meaning = _VARIABLES[name]
     return xr.Variable(("dataset", "approach", *dims), data, {"long_name": meaning})
 

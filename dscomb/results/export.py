@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ import xarray as xr
 from dscomb.data.outputs import drafting, free_path
 from dscomb.data.places import PathLike, as_place
 
-T = TypeVar("T")
 Writer = Callable[[xr.Dataset], None]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -81,7 +80,7 @@ def _suffix(destination: PathLike, allowed: Collection[str]) -> str:
     return suffix
 
 
-def file_writer(
+def file_writer[T](
     destination: PathLike, formats: Mapping[str, Callable[[T], bytes]], *, overwrite: bool
 ) -> Callable[[T], None]:
     """A function that saves a result. A bad destination is refused now, before any work."""

@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dscomb.data.arguments import real_number
 from dscomb.results.law import Ratio
 
-T = TypeVar("T")
 Numbers = float | Fraction | Iterable[float | Fraction] | None
 
 DEFAULT_ETA = (0.01, 0.05, 0.1, 0.5)
@@ -38,7 +37,7 @@ class Grid(NamedTuple):
     eta: tuple[float, ...]
 
 
-def _parse(parser: Callable[..., T], values: Any, name: str) -> T:
+def _parse[T](parser: Callable[..., T], values: Any, name: str) -> T:
     """Call a caching parser on the values."""
     if hasattr(values, "__array__"):
         values = np.asarray(values).ravel()

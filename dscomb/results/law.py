@@ -86,7 +86,7 @@ class Law(Protocol):
 
     def marginals(self) -> Mapping[Statistic, Marginal]: ...
 
-    def parts(self) -> Sequence["Law"]:
+    def parts(self) -> Sequence[Law]:
         """Laws that add up to this one, as many as its sums are worth tasks."""
 
 
@@ -96,7 +96,7 @@ class BoundLaw(Law, Protocol):
     @property
     def fewest_errors(self) -> int: ...
 
-    def parts(self) -> Sequence["BoundLaw"]: ...
+    def parts(self) -> Sequence[BoundLaw]: ...
 
     def layer_tails(self, thresholds: Sequence[Ratio]) -> tuple[Integers, Floats]:
         """The layers, and the mass of each on overfitting at or above each threshold."""

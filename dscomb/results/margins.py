@@ -40,7 +40,7 @@ class Groups:
         This is Korn and Graubard's effective sample size.
         """
         L, m = self.n_objects, errors.sum()
-        variance = float(self.variance(m, errors @ errors, errors @ self.sizes))
+        variance = float(self.variance(np.asarray(m), errors @ errors, errors @ self.sizes))
         independent = m * (L - m) / L**3
         worth = L * independent / max(variance, independent) if independent else self.effective
         return float(worth * (ndtri(RISK / 2) / self.quantile(RISK / 2)) ** 2)

@@ -100,20 +100,20 @@ class TermLaw:
     cells: Cells = NO_CELLS
 
     @classmethod
-    def count(cls, L: int, l: int, errors: Integers, up: Integers, barred: Integers) -> "TermLaw":
+    def count(cls, L: int, l: int, errors: Integers, up: Integers, barred: Integers) -> TermLaw:
         columns, counts = count_rows(errors, up, barred)
         return cls(L, l, np.stack([*columns, counts], axis=1, dtype=np.int32))
 
     @classmethod
     def of_cells(
         cls, L: int, l: int, errors: Integers, train_errors: Integers, log_masses: Floats
-    ) -> "TermLaw":
+    ) -> TermLaw:
         """Single cells, by rising errors."""
         cells = Cells(errors.astype(np.int32), train_errors.astype(np.int32), log_masses)
         return cls(L, l, np.empty((0, 4), np.int32), None, cells)
 
     @classmethod
-    def rebuild(cls, plain: tuple[Any, ...]) -> "TermLaw":
+    def rebuild(cls, plain: tuple[Any, ...]) -> TermLaw:
         """From a checkpoint's record."""
         law = cls(*plain)
         return replace(law, trims=law.trims and Trims(*law.trims), cells=Cells(*law.cells))
@@ -122,13 +122,13 @@ class TermLaw:
         """A term that weighs nothing stays, since it stands for its layer."""
         return self.trims or untrimmed(self.terms, self.n_objects, self.train_size)
 
-    def up_to(self, train_errors: int) -> "TermLaw":
+    def up_to(self, train_errors: int) -> TermLaw:
         """The terms' mass on at most so many train errors."""
         L, l, trims = self.n_objects, self.train_size, self._trims()
         floors = np.maximum(trims.floors, float(l) * self.terms[:, 0] - L * train_errors)
         return TermLaw(L, l, self.terms, trims._replace(floors=floors))
 
-    def plus(self, *others: "TermLaw") -> "TermLaw":
+    def plus(self, *others: TermLaw) -> TermLaw:
         laws = self, *others
         _, terms, *trims = _by_layer((law.terms[:, 0], law.terms, *law._trims()) for law in laws)
         cells = Cells(*_by_layer(law.cells for law in laws))
@@ -146,14 +146,14 @@ class TermLaw:
             for each in Statistic
         }
 
-    def parts(self) -> list["TermLaw"]:
+    def parts(self) -> list[TermLaw]:
         """Runs of whole layers."""
         errors = self.terms[:, 0]
         every = max(_PART_WORK, len(errors) // _MOST_PARTS + 1)
         cuts = [0, *np.unique(errors[::every])[1:], self.n_objects + 1]
         return [self._part(np.array(span, np.int32)) for span in pairwise(cuts)]
 
-    def _part(self, span: Integers) -> "TermLaw":
+    def _part(self, span: Integers) -> TermLaw:
         rows, own = (slice(*m.searchsorted(span)) for m in (self.terms[:, 0], self.cells.errors))
         trims = self.trims and Trims(*(column[rows] for column in self.trims))
         cells = Cells._make(column[own] for column in self.cells)

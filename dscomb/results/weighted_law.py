@@ -36,7 +36,7 @@ class WeightedMarginal(ListedMarginal):
     above, below : for each index, the two sums of `Outcomes` from it on, and before it
     """
 
-    def __init__(self, law: "WeightedLaw", statistic: Statistic) -> None:
+    def __init__(self, law: WeightedLaw, statistic: Statistic) -> None:
         m, s = np.divmod(law.outcomes.cells, law.n_objects + 1)
         slope, drop, self.denominator = statistic.scale(law.n_objects, law.train_size)
         self.numerators, logs = add_equal(slope * m - drop * s, law.outcomes.logs, add=np.logaddexp)
@@ -69,5 +69,5 @@ class WeightedLaw:
     def marginals(self) -> Mapping[Statistic, WeightedMarginal]:
         return {statistic: WeightedMarginal(self, statistic) for statistic in Statistic}
 
-    def parts(self) -> Sequence["WeightedLaw"]:
+    def parts(self) -> Sequence[WeightedLaw]:
         return [self]

@@ -2,14 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from dscomb.readers.files import naming
 from dscomb.readers.logs.finding import open_utf8
-
-T = TypeVar("T")
 
 
 def _standard(data: bytes, first_line: int) -> bytes:
@@ -26,20 +23,20 @@ def _standard(data: bytes, first_line: int) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
-def decode(data: bytes, kind: type[T], line: int | None = None) -> T:
+def decode[T](data: bytes, kind: type[T], line: int | None = None) -> T:
     """`line` is the number of the data's line, in a file with a record on each."""
     try:
         try:
             return msgspec.json.decode(data, type=kind)
         except msgspec.ValidationError:
             raise
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             return msgspec.json.decode(_standard(data, line or 1), type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         what = "The log" if line is None else f"The record at line {line}"
         raise ValueError(f"{what} is not as its tool writes it: {error}.") from None
 
 
-def load(path: Path, kind: type[T]) -> T:
+def load[T](path: Path, kind: type[T]) -> T:
     with naming(path), open_utf8(path) as file:
         return decode(file.read(), kind)

@@ -109,5 +109,5 @@ def holds_logs(path: PathLike) -> bool:
     """Whether a file is the log of an evaluation tool, or a folder has one at any depth."""
     try:
         return any(map(recognise, files_below(local_path(path))))
-    except (ValueError, OSError):  # whoever reads the path will say what is wrong with it
+    except ValueError, OSError:  # whoever reads the path will say what is wrong with it
         return False

@@ -2,9 +2,10 @@
 
 import itertools
 import re
-import sys
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from compression.zstd import ZstdError
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,6 @@ from dscomb.readers.logs.decoding import decode, load
 from dscomb.readers.logs.finding import bare_name
 from dscomb.readers.logs.runs import ERRORED, Request, Run, Tool
 from dscomb.readers.values import cell_value
-
-if sys.version_info >= (3, 14):
-    import zipfile
-
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
 
 _ZIP_ERRORS = zipfile.BadZipFile, ZstdError, zlib.error, EOFError, KeyError, RuntimeError
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}

@@ -68,10 +68,10 @@ class Run:
     has_failed: bool = False
 
     ids: list[str] = field(default_factory=list)
-    scores: dict[str, "array[float]"] = field(default_factory=dict)
+    scores: dict[str, array[float]] = field(default_factory=dict)
     flaws: dict[str, str] = field(default_factory=dict)  # why a metric is no score
-    questions: "array[int]" = field(default_factory=lambda: array("q"))  # hashes, if known
-    answers: "array[int]" = field(default_factory=lambda: array("q"))
+    questions: array[int] = field(default_factory=lambda: array("q"))  # hashes, if known
+    answers: array[int] = field(default_factory=lambda: array("q"))
     labels: list[str | None] = field(default_factory=list)
     fields: set[str] = field(default_factory=set)
     remarks: Counter[str] = field(default_factory=Counter)  # "so many outcomes ..."
@@ -90,7 +90,7 @@ class Run:
             value = scores.get(metric)
             try:
                 values.append(math.nan if value is None else value)
-            except (TypeError, OverflowError):
+            except TypeError, OverflowError:
                 values.append(math.nan)
                 if metric not in self.flaws:
                     self.flaws[metric] = f"for item {show(item)} it is {show(value)}"

@@ -32,7 +32,7 @@ def _is_broken(path: Path) -> bool:
     try:
         if bare_name(path).endswith(".json") and path.stat().st_size <= HEAD_BYTES:
             load(path, Raw)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return True
     return False
 

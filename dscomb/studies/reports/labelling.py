@@ -77,7 +77,7 @@ def _column(values: Sequence[Any]) -> Any:
     return texts(values) if isinstance(values[0], str) else np.array(values)
 
 
-def _variable(dims: Sequence[str], values: Any, **attributes: str) -> xr.Variable:
+def _variable(dims: Sequence[str], values: Any, **attributes: str) -> xr.Variable[Any, Any]:
     # Otherwise xarray looks for dates in each array of text, which doubles a small report's time.
     return xr.Variable(dims, values, attributes, fastpath=True)
 
