@@ -16,6 +16,7 @@ from timing import best_times, in_fresh_process, print_head, print_row, print_se
 import dscomb
 
 DRAWS = 10_000
+PAUSE = 0.3  # seconds: the peer's BLAS threads go on spinning after it returns
 BLOCK_CELLS = (2**15, 2**17, 2**20, 2**23)  # the peer gets whichever suits it best
 
 
@@ -24,7 +25,7 @@ def beside_the_peer(path: Path) -> None:
     peer = partial(numpy_bbc_cv, ~errors.to_numpy(), DRAWS)
     runs = {str(cells): partial(peer, block_cells=cells) for cells in BLOCK_CELLS}
     ours = partial(dscomb.report, errors, partitions=DRAWS)
-    times, results = best_times(5, ours=ours, details=partial(ours, details=True), **runs)
+    times, results = best_times(5, PAUSE, ours=ours, details=partial(ours, details=True), **runs)
     fastest = min(runs, key=times.__getitem__)
     print_row(
         errors.name,

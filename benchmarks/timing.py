@@ -16,11 +16,14 @@ import dscomb
 from dscomb.kernels import counting, cpu
 
 
-def best_times(repeats: int, **runs: Callable[[], Any]) -> tuple[dict[str, float], dict[str, Any]]:
+def best_times(
+    repeats: int, pause: float = 0, /, **runs: Callable[[], Any]
+) -> tuple[dict[str, float], dict[str, Any]]:
     """The least time and the result of each run. Runs take turns, so that noise hits all alike."""
     times, results = dict.fromkeys(runs, float("inf")), {}
     for _ in range(repeats):
         for name, run in runs.items():
+            time.sleep(pause)
             start = time.perf_counter()
             results[name] = run()
             times[name] = min(times[name], time.perf_counter() - start)
