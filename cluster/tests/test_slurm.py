@@ -106,7 +106,7 @@ def test_adaptive_jobs_rise_from_none_and_fall_back(start, node, keys, job):
         assert not queue(node)
         with Command(*node.enter, *DSCOMB, *job[0], *on_cluster) as run:
             run.until(lambda: queue(node))
-            assert (run.status(), run.out) == (0, job[1])
+            assert (run.status(), run.out) == (0, job[1]), run.err
         command.until(lambda: not queue(node))
         command.process.communicate()
         assert command.status() == 0
@@ -116,7 +116,7 @@ def test_adaptive_jobs_rise_from_none_and_fall_back(start, node, keys, job):
 def test_the_launcher_runs_a_command_and_cancels_waiting_jobs(start, node, job):
     with start(LAUNCH, "--jobs=3", "--cores=2", "--", "--time=5", "--run", *job[0]) as command:
         command.until(lambda: len(queue(node)) == 3)  # the node has room for one
-        assert (command.status(), command.out) == (0, job[1])
+        assert (command.status(), command.out) == (0, job[1]), command.err
         assert "Traceback" not in command.err
     assert not queue(node, "--states=pending,running")
 

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from distributed import Security
 
+from dscomb.clusters.tls import Credentials
 from dscomb.data.arguments import whole_number
 from dscomb.data.outputs import OutputExistsError, local_path, staged
 from dscomb.data.places import PathLike
@@ -78,7 +79,7 @@ def security(certificates: PathLike | None = None, *, role: str = "client") -> S
     The files that `role` needs are checked at once.
     """
     settings = {} if certificates is None else _settings(local_path(certificates).resolve())
-    loaded = Security(require_encryption=True, **settings)
+    loaded = Credentials(require_encryption=True, **settings)
     try:
         context = loaded.get_connection_args(role)["ssl_context"]
     except OSError as error:

@@ -4,18 +4,19 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from distributed import Client, Security
+from distributed import Client
 from distributed.utils import silence_logging_cmgr
 
 from dscomb.clusters.addresses import LOOPBACK
 from dscomb.clusters.scheduler import run_scheduler
+from dscomb.clusters.tls import Credentials
 from dscomb.clusters.workers import run_workers
 
 
 @contextmanager
 def starting_locally(workers: int) -> Iterator[Callable[[], Client]]:
     """Start a cluster in the background. The yielded function waits for it, and joins it."""
-    credentials = Security.temporary()  # other users of this machine can reach loopback too
+    credentials = Credentials.temporary()  # other users of this machine can reach loopback too
     with ExitStack() as stack:
         # Failures reach the caller as exceptions.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
