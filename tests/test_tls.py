@@ -34,6 +34,7 @@ def connect(request, tmp_path):
         for end in 3 * ends:
             with suppress(ssl.SSLWantReadError):
                 end.do_handshake()
+                end.recv(1)  # session tickets, whose reading would clear the errors
         return ends
 
     with ExitStack() as stack:

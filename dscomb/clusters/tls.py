@@ -19,7 +19,8 @@ def _clearing_errors(method: Callable[..., Any]) -> Callable[..., Any]:
         except OSError as error:
             if not isinstance(error, ssl.SSLError):
                 # Making a connection object clears the queue, for which Python has no call.
-                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO())
+                idle = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                idle.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_side=True)
             raise
 
     return call
@@ -39,7 +40,7 @@ def _mended(arguments: dict[str, Any]) -> dict[str, Any]:
 
 class Credentials(Security):
     def get_connection_args(self, role: str) -> dict[str, Any]:
-        return _mended(super().get_connection_args(role))
+        return _mended(super().get_connection_args(role))  # type: ignore[no-untyped-call]
 
     def get_listen_args(self, role: str) -> dict[str, Any]:
-        return _mended(super().get_listen_args(role))
+        return _mended(super().get_listen_args(role))  # type: ignore[no-untyped-call]
