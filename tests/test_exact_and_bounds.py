@@ -128,12 +128,6 @@ def test_a_law_summed_in_parts_equals_the_whole(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("L", [40, 100, 100_000])
-def test_enumeration_beyond_reach_is_refused(L):
-    with pytest.raises(ValueError, match=r"beyond reach.*partitions.*estimate"):
-        exact(ErrorMatrix.from_errors(np.zeros((L, 2), bool)))
-
-
 def test_results_share_nothing_that_can_change(matrix):
     first = exact(matrix.take(slice(8)))
     expected = first.copy(deep=True)

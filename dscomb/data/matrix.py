@@ -26,8 +26,10 @@ from dscomb.data.cells import (
 )
 from dscomb.data.growth import Growth
 from dscomb.data.places import PathLike
+from dscomb.data.routes import OwnLaw
 from dscomb.data.rows import BitRows, TakenRows
 from dscomb.data.schemes import Kind, Scheme, as_scheme
+from dscomb.data.text import amount
 
 _AXES = ("object", "classifier")
 
@@ -67,6 +69,11 @@ class ErrorMatrix:
     array([[False,  True]])
     """
 
+    growth: Growth | None = None
+    own_law: OwnLaw | None = None
+    scheme: Scheme | None = None
+    notes: tuple[str, ...] = ()
+
     def __init__(
         self,
         bits: BitRows,
@@ -79,9 +86,6 @@ class ErrorMatrix:
         self.name = None if name is None else str(name)
         self.objects = pd.RangeIndex(bits.n_bits) if objects is None else objects
         self._classifiers = pd.RangeIndex(bits.n_rows) if classifiers is None else classifiers
-        self.growth: Growth | None = None
-        self.scheme: Scheme | None = None
-        self.notes: tuple[str, ...] = ()
 
     @classmethod
     def _from_grid(cls, grid: Grid, meaning: Meaning, rule: str, name: str | None) -> ErrorMatrix:
@@ -197,7 +201,8 @@ class ErrorMatrix:
             raise ValueError(f"`rows` must select among {self.shape[0]:,} rows: {error}.") from None
         if positions.ndim != 1 or not len(positions):
             raise ValueError("`rows` must be one-dimensional, and select one row at least.")
-        taken = self._with(bits=TakenRows(self.bits, positions), objects=self.objects[positions])
+        bits = TakenRows(self.bits, positions)
+        taken = self._with(bits=bits, objects=self.objects[positions], own_law=None)
         if self.scheme is None:
             return taken
         return taken._with(scheme=as_scheme(self.scheme.kind, self.scheme.labels[positions]))
@@ -214,6 +219,10 @@ class ErrorMatrix:
     def with_growth(self, growth: Growth | None) -> ErrorMatrix:
         """The same matrix, as part of a family that has this size on any objects."""
         return self._with(growth=growth)
+
+    def with_own_law(self, own_law: OwnLaw) -> ErrorMatrix:
+        """The same matrix, as a family for which `dscomb.exact` need not read the cells."""
+        return self._with(own_law=own_law)
 
     def _with_scheme(self, kind: Kind, labels: Any) -> ErrorMatrix:
         return self._with(scheme=None if labels is None else as_scheme(kind, labels, self.objects))
@@ -255,7 +264,8 @@ class ErrorMatrix:
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f" {self.name!r}"
-        return f"<ErrorMatrix{name}: {self.shape[0]} objects x {self.shape[1]} classifiers>"
+        L, D = self.shape
+        return f"<ErrorMatrix{name}: {L} objects x {amount(D, '')} classifiers>"
 
 
 def as_matrix(errors: object) -> ErrorMatrix:

@@ -1,5 +1,34 @@
-"""Sets of classifiers, made from data."""
+"""Sets of classifiers, made from data or from a few numbers."""
 
 from dscomb.families._stumps import stumps
+from dscomb.families.model_sets.named import (
+    ball,
+    interval,
+    layer,
+    monotone_chain,
+    monotone_lattice,
+    pair,
+    pencil,
+    single,
+    unimodal_chain,
+    unimodal_lattice,
+    unit_neighbourhood,
+)
+from dscomb.families.model_sets.subsets import mean_over_subsets, random_subset
 
-__all__ = ["stumps"]
+__all__ = [
+    "ball",
+    "interval",
+    "layer",
+    "mean_over_subsets",
+    "monotone_chain",
+    "monotone_lattice",
+    "pair",
+    "pencil",
+    "random_subset",
+    "single",
+    "stumps",
+    "unimodal_chain",
+    "unimodal_lattice",
+    "unit_neighbourhood",
+]

@@ -16,6 +16,7 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.rows import Block, MadeRows, join, overlaps
 from dscomb.kernels.bits import all_ones, pack
 from dscomb.kernels.flips import Flips
+from dscomb.methods.exact_chain import Chain
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
     """The errors of ``[x_j > t]`` for every feature j and threshold t, both constants included.
 
     They are kept as flips where that is smaller than packed bits, so L may be in the millions.
-    The matrix carries the family's growth bound, for `dscomb.observable_bound`.
+    The matrix carries the family's growth bound, for `dscomb.observable_bound`. With one feature,
+    `dscomb.exact` reaches thousands of objects.
 
     Parameters
     ----------
@@ -99,7 +101,8 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
     """
     grid = as_grid(X, "X", ("object", "feature"))
     values, L = np.asarray(grid.values), len(grid.rows)
-    positives = pack(_is_positive(as_labels(y, grid, "X"))[None])
+    is_positive = _is_positive(as_labels(y, grid, "X"))
+    positives = pack(is_positive[None])
     firsts = {">": positives ^ all_ones(L)} | ({"<=": positives} if both_directions else {})
     chains = []
     for index, column in enumerate(grid.columns):
@@ -122,4 +125,8 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
     # Features with few values, and short samples, are smaller packed.
     bits = min(encodings, key=lambda bits: bits.n_bytes)
     # The two constants, and for each chain a stump in each gap between neighbouring objects.
-    return ErrorMatrix(bits, name, grid.rows, family.labels).with_growth(Growth((2, len(chains))))
+    errors = ErrorMatrix(bits, name, grid.rows, family.labels).with_growth(Growth((2, len(chains))))
+    if len(grid.columns) > 1:
+        return errors
+    by_value = np.add.reduceat(is_positive[order], ends[:-1], dtype=np.int64)
+    return errors.with_own_law(Chain.of_thresholds(by_value, np.diff(ends), bool(both_directions)))

@@ -1,7 +1,7 @@
 """Packed bit rows: packing, selecting, counting and telling equal rows."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dscomb.kernels.hashing import random_word
 from dscomb.kernels.jit import Integers, Words, inner, int64, kernel, plain
@@ -37,6 +37,24 @@ def unpack(words: Words, n_bits: int) -> NDArray[np.bool_]:
 def all_ones(n_bits: int) -> Words:
     """One packed row of ones."""
     return pack(np.ones((1, n_bits), bool))
+
+
+@kernel
+def _toggle_runs(words: Words, runs: Integers) -> None:
+    for i in range(runs.shape[1]):
+        row, start, stop = runs[0, i], runs[1, i], runs[2, i]
+        while start < stop:
+            length = min(stop - start, 64 - start % 64)
+            ones = ~np.uint64(0) >> np.uint64(64 - length)
+            words[row, start // 64] ^= ones << np.uint64(start % 64)
+            start += length
+
+
+def toggled_runs(n_rows: int, n_bits: int, *runs: ArrayLike) -> Words:
+    """Rows of zeros, in which some runs are flipped: their rows, their starts and their stops."""
+    words = np.zeros((n_rows, n_words(n_bits)), np.uint64)
+    _toggle_runs(words, plain(np.array(runs), np.int64))
+    return words
 
 
 @kernel

@@ -16,7 +16,7 @@ _LEAST_FLUX = 1e-200
 
 
 @inner
-def _stirling_rest(n: float) -> float:
+def stirling_rest(n: float) -> float:
     """log n! − (n log n − n)."""
     if n < len(_SMALL_RESTS):
         return float(_SMALL_RESTS[int(n)])
@@ -45,11 +45,11 @@ def log_mass(a: float, b: float, c: float, d: float) -> float:
         return 0.0
     surplus = (a * d - b * c) / n
     rests = (
-        (_stirling_rest(a + b) - _stirling_rest(a))
-        + (_stirling_rest(b + d) - _stirling_rest(b))
-        + (_stirling_rest(a + c) - _stirling_rest(c))
-        + (_stirling_rest(c + d) - _stirling_rest(d))
-        - _stirling_rest(n)
+        (stirling_rest(a + b) - stirling_rest(a))
+        + (stirling_rest(b + d) - stirling_rest(b))
+        + (stirling_rest(a + c) - stirling_rest(c))
+        + (stirling_rest(c + d) - stirling_rest(d))
+        - stirling_rest(n)
     )
     return rests - (
         _deviance(a, (a + b) * (a + c) / n, surplus)
@@ -57,6 +57,16 @@ def log_mass(a: float, b: float, c: float, d: float) -> float:
         + _deviance(c, (c + d) * (a + c) / n, -surplus)
         + _deviance(d, (c + d) * (b + d) / n, surplus)
     )
+
+
+@inner
+def log_binomial(n: int, hits: int, l: int, L: int) -> float:
+    """Of the chance of so many hits in n tries, each with chance l / L. By Loader's form too."""
+    if not 0 <= hits <= n:
+        return -math.inf
+    a, b, surplus = float(hits), float(n - hits), (hits * L - n * l) / L
+    rests = stirling_rest(a + b) - stirling_rest(a) - stirling_rest(b)
+    return rests - _deviance(a, n * l / L, surplus) - _deviance(b, n * (L - l) / L, -surplus)
 
 
 @inner

@@ -69,6 +69,10 @@ class Code(ir.IRBuilder):  # type: ignore[misc]
         kind = arguments[0].type
         return self.llvm(f"llvm.{name}.v{kind.count}i{kind.element.width}", *arguments)
 
+    def multiply_add(self, a: Value, b: Value, c: Value) -> Value:
+        """a * b + c on vectors of floats, fused where the CPU can."""
+        return self.llvm(f"llvm.fmuladd.v{a.type.count}f64", a, b, c)
+
     def majority(self, a: Value, b: Value, c: Value) -> Value:
         """Bit by bit, on whole vectors of half words."""
         if cpu.VECTOR_BYTES == 64:  # one instruction; LLVM does not find it in the form below

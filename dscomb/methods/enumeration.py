@@ -7,8 +7,10 @@ import numpy as np
 
 from dscomb.data.memory import check_memory
 from dscomb.data.partitions import Partitions
+from dscomb.data.routes import Route
 from dscomb.data.rows import BitRows, MadeRows, Reader, Span, read_packed
 from dscomb.data.tasks import Lazy, reduce_tree, spans, task
+from dscomb.data.text import amount, power_of_ten
 from dscomb.kernels.bits import count_ones, merge_equal
 from dscomb.kernels.counting import LANES, Layout, lay_out
 from dscomb.kernels.dense import list_ties
@@ -18,21 +20,22 @@ from dscomb.methods.tallying import Tally, add_tallies
 from dscomb.methods.tiling import batch_size, fitting_partitions, partition_cells
 from dscomb.results.cell_law import CellLaw, add_laws
 
-MAX_CELLS = 5 * 10**14  # about ten minutes of one core
+_CELLS_A_SECOND = 2**41
+_SHARING_COST = 3.5  # of listing each partition's ties, against picking one
 _MOST_TIES = 2**22  # listed at a time, even if every classifier ties on every partition
 
 
-def all_partitions(rows: BitRows, l: int) -> Partitions:
-    """Every partition, unless going through them is beyond reach."""
+def enumeration_route(rows: BitRows, l: int, learner: str) -> Route:
     L = rows.n_bits
     digits = (math.lgamma(L + 1) - math.lgamma(l + 1) - math.lgamma(L - l + 1)) / math.log(10)
-    reach = MAX_CELLS // partition_cells(rows)
-    if digits > 20 or math.comb(L, l) > reach:
-        raise ValueError(
-            f"Exact enumeration is beyond reach: {L:,} objects with {l:,} in train have about "
-            f"{10 ** (digits % 1):.1f}e{int(digits)} partitions, and the limit for a matrix of "
-            f"this shape is {reach:.1e}. Use `estimate` or `bound`."
-        )
+    each = partition_cells(rows) / _CELLS_A_SECOND * (_SHARING_COST if learner == "random" else 1)
+    count = amount(math.comb(L, l)) if digits < 18 else power_of_ten(digits)
+    seconds = each * 10**digits if digits < 300 else math.inf
+    return Route(f"going through all {count} partitions", seconds, None)
+
+
+def all_partitions(rows: BitRows, l: int) -> Partitions:
+    L = rows.n_bits
     count = math.comb(L, l)
     masks = MadeRows(partial(all_masks, L, l), count, L, digests=[f"all {l}"])
     return Partitions(masks, {l: count})

@@ -1,15 +1,17 @@
 """Each approach's law for each problem, in as few graphs as stay small, and the sums over them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from dscomb.data.checkpoint import drafts, records, tidy
-from dscomb.data.tasks import Lazy, Stage, compute, round_tiles
+from dscomb.data.tasks import Lazy, Stage, compute, round_tiles, task
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.enumeration import all_partitions, plan_shared_ties
+from dscomb.methods.exact import choose_route
 from dscomb.methods.graph import plan_graph
 from dscomb.methods.problem import Problem
 from dscomb.methods.tallying import Tallier, Tally
+from dscomb.results.exact_law import ExactLaw
 from dscomb.results.grid import Grid, Outline
 from dscomb.results.law import BoundLaw, Measures
 from dscomb.results.measures import plan_measures
@@ -17,6 +19,19 @@ from dscomb.results.measures import plan_measures
 Pair = tuple[Problem, str]  # with an approach
 
 _LIGHT_CELLS = 2**33  # a few milliseconds
+_CELLS_A_SECOND = 2**38  # of an exact route, which is one task up to 30 ms
+
+
+class _Computed(NamedTuple):
+    law: ExactLaw
+    fewest_errors: int
+
+
+Found = Tally | _Computed | BoundLaw
+
+
+def _with_loss(measures: Measures, lost: float) -> Measures:
+    return measures | {"lost_mass": lost}
 
 
 class Laws:
@@ -37,11 +52,12 @@ class Laws:
     ) -> None:
         self._problems, self._approaches, self._place = problems, approaches, place
         self._pairs = [(problem, name) for problem in problems for name in approaches]
-        self._is_light = sum(problem.cells(name) for problem, name in self._pairs) < _LIGHT_CELLS
-        self._plans: dict[Pair, Lazy[Tally | BoundLaw]] = {}
+        self._cells = sum(problem.cells(name) for problem, name in self._pairs if name != "exact")
+        self._plans: dict[Pair, Lazy[Found]] = {}
         self._talliers: dict[Pair, Tallier] = {}
-        self._found: dict[Pair, Tally | BoundLaw] = {}
+        self._found: dict[Pair, Found] = {}
         self.extras: list[Any] = []
+        self.routes: list[str] = []  # to each problem's exact law
         for index, problem in enumerate(problems):
             self._plan(problem, for_one_grid, earlier._sample(index) if earlier else None)
 
@@ -52,25 +68,38 @@ class Laws:
         return len(problem.partitions), tally
 
     def _plan(self, problem: Problem, for_one_grid: bool, start: tuple[int, Tally] | None) -> None:
-        rows, l, graph = problem.errors.bits, problem.train_size, None
+        l, graph = problem.train_size, None
         for name in self._approaches:
             if name in BOUNDS:
-                bound = BOUNDS[name]
+                rows, bound = problem.errors.bits, BOUNDS[name]
                 bound.check(rows.n_bits, problem.asked_sizes)
                 graph = graph or plan_graph(rows)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
                 self._plans[problem, name] = saving.saved(
                     (), bound.plan(rows, l, graph), bound.rebuild
                 )
-            elif name == "exact" and problem.learner == "random":
-                self._plans[problem, name] = plan_shared_ties(rows, all_partitions(rows, l))
+            elif name == "exact":
+                self._plan_exact(problem)
             else:
-                listed = problem.partitions if name == "mc" else all_partitions(rows, l)
-                tallier = Tallier(rows, listed, problem.learner, problem.seed, start)
-                self._talliers[problem, name] = tallier
+                sample = problem.partitions, problem.learner, problem.seed, start
+                self._talliers[problem, name] = Tallier(problem.errors.bits, *sample)
+
+    def _plan_exact(self, problem: Problem) -> None:
+        l, learner, pair = problem.train_size, problem.learner, (problem, "exact")
+        route, fewest = choose_route(problem.errors, l, learner, problem.effort)
+        self._cells += route.seconds * _CELLS_A_SECOND
+        self.routes.append(route.name)
+        if route.plan:
+            self._plans[pair] = task(_Computed, route.plan(), fewest)
+            return
+        rows = problem.errors.bits
+        if learner == "random":
+            self._plans[pair] = plan_shared_ties(rows, all_partitions(rows, l))
+        else:
+            self._talliers[pair] = Tallier(rows, all_partitions(rows, l), learner, problem.seed)
 
     def _compute(self, plans: Mapping[Any, Lazy[Any]], stage: Stage | str) -> dict[Any, Any]:
-        values = compute(list(plans.values()), stage, is_light=self._is_light)
+        values = compute(list(plans.values()), stage, is_light=self._cells < _LIGHT_CELLS)
         return dict(zip(plans, values, strict=True))
 
     def _count(self, pairs: Sequence[Pair], extras: Sequence[Lazy[Any]]) -> None:
@@ -121,8 +150,12 @@ class Laws:
             if each.known:
                 sums[pair] = each.load(())
             else:
-                law = found.law if isinstance(found := self._found[pair], Tally) else found
-                sums[pair] = each.saved((), plan_measures(law, *asked[pair], steps))
+                found = self._found[pair]
+                law = found.law if isinstance(found, Tally | _Computed) else found
+                plan = plan_measures(law, *asked[pair], steps)
+                if pair[1] == "exact":
+                    plan = task(_with_loss, plan, law.lost if isinstance(law, ExactLaw) else 0.0)
+                sums[pair] = each.saved((), plan)
         measures = self._compute(sums, f"Summing tails{self._place}")
         tidy(with_drafts=True)
         return measures

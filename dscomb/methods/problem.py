@@ -1,6 +1,5 @@
 """One matrix with one way to split it, from a call's arguments."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +9,9 @@ from dscomb.data.arguments import MAX_PARTITIONS, train_count, whole_number
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.partitions import Partitions, TrainSize
 from dscomb.data.schemes import how_partitioned
+from dscomb.data.unbuilt import UnbuiltMatrix
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.exact import Effort
 from dscomb.methods.selection import LEARNERS, Learner
 from dscomb.methods.tiling import partition_cells
 
@@ -19,6 +20,7 @@ Errors = ErrorMatrix | Mapping[str, ErrorMatrix]
 KINDS = {"mc": "estimate", "exact": "exact"} | dict.fromkeys(BOUNDS, "upper bound")
 _DEFAULT_SHARE = 0.5
 _GRAPH_PASSES = 4096
+_USUAL_EFFORT = Effort()
 
 
 def choices(given: Any, name: str, allowed: Iterable[str]) -> list[str]:
@@ -39,24 +41,26 @@ class Problem:
     seed: int
     asked_sizes: tuple[int, ...] = ()  # of the train sample and the draws; a draw's side has none
     asked_split: TrainSize = _DEFAULT_SHARE  # with groups it counts those, and not objects
+    effort: Effort = _USUAL_EFFORT
 
     def cells(self, approach: str) -> float:
-        """Roughly how much work an approach is; a core does about 2**40 cells a second."""
+        """Roughly how much work a sample or a bound is; a core does about 2**40 cells a second."""
         rows = self.errors.bits
         if approach in BOUNDS:
             graph = 8 * rows.packed_bytes * (rows.n_rows // 8 + _GRAPH_PASSES)
             return graph + BOUNDS[approach].row_cells * rows.n_rows
-        if approach == "exact":
-            return math.inf  # nearly always long
         return partition_cells(rows) * len(self.partitions)
 
     def subject(self, approach: str) -> list[Any]:
         """All that an approach's law depends on."""
-        common = [self.errors.bits, approach, self.train_size]
+        # A family without cells has only its exact law, and `exact` takes no checkpoint.
+        cells = None if isinstance(self.errors, UnbuiltMatrix) else self.errors.bits
+        common = [cells, approach, self.train_size]
         if approach in BOUNDS:
             return common
-        sample = [self.partitions.bits, len(self.partitions), self.seed] if approach == "mc" else []
-        return [*common, self.learner, *sample]
+        if approach == "exact":
+            return [*common, self.learner, self.effort.tolerance]
+        return [*common, self.learner, self.partitions.bits, len(self.partitions), self.seed]
 
     def with_partitions(self, count: int) -> Problem:
         drawn = as_partitions(count, "partitions", self.errors, self.asked_split, self.seed)
@@ -153,6 +157,7 @@ def pose(
     draws: int | Partitions = 1,
     learner: Learner = "pessimistic",
     seed: int = 0,
+    effort: Effort = _USUAL_EFFORT,
 ) -> dict[str, Problem]:
     """Check a call's arguments, and give the problem of each dataset."""
     errors = by_name(errors, "errors")
@@ -168,5 +173,5 @@ def pose(
             listed = as_partitions(partitions, "partitions", matrix, split, seed)
             l = l if listed is partitions else _commonest_size(listed)
         sizes = (l, *draws.train_sizes) if isinstance(draws, Partitions) else (l,)
-        problems[name] = Problem(matrix, l, listed, learner, seed, sizes, split)
+        problems[name] = Problem(matrix, l, listed, learner, seed, sizes, split, effort)
     return problems

@@ -9,6 +9,7 @@ from dscomb.data.checkpoint import resume
 from dscomb.data.partitions import Partitions, TrainSize
 from dscomb.data.places import PathLike
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.exact import MAX_SECONDS, TOLERANCE, check_effort
 from dscomb.methods.importance import SAMPLINGS, Sampling, check_importance, solve_by_importance
 from dscomb.methods.precision import check_precision, solve_precisely
 from dscomb.methods.problem import Errors, check_uniform, choices, pose
@@ -102,11 +103,25 @@ def exact(
     learner: Learner = "pessimistic",
     eps: Numbers = None,
     eta: Numbers = None,
+    tolerance: float = TOLERANCE,
+    max_seconds: float = MAX_SECONDS,
 ) -> xr.Dataset:
-    """Compute overfitting exactly, by going through all partitions.
+    """Compute overfitting exactly, by the quickest route that the matrix allows.
 
-    The parameters and the result are those of `estimate`, without intervals. An even split is
-    within reach up to about 35 objects; more work than about ten minutes is refused at once.
+    A model set has its own law. One feature's stumps, and any direct chain, are within reach up to
+    thousands of objects. Other matrices go by row classes, branch and bound or enumeration, up to
+    about 35 objects at an even split, and further if they have few columns. The attribute
+    ``exact_by`` names the route. The other parameters and the result are those of `estimate`,
+    without intervals.
+
+    Parameters
+    ----------
+    tolerance : float
+        About how much probability may be pruned, where the whole law would take over half a
+        second. ``lost_mass`` says how much was: every Q and R is within that of the truth. Lower it
+        for tails that are smaller.
+    max_seconds : float
+        Work that would take one core longer is refused at once, with its cost.
 
     Examples
     --------
@@ -116,8 +131,10 @@ def exact(
     True
     """
     check_uniform("`exact`", errors)
-    problems = pose(errors, train_size, learner=learner)
-    return resume(partial(solve, problems, ["exact"], ask(eps, eta)), None).dataset
+    question = ask(eps, eta)
+    effort = check_effort(question.eta, tolerance, max_seconds)
+    problems = pose(errors, train_size, learner=learner, effort=effort)
+    return resume(partial(solve, problems, ["exact"], question), None).dataset
 
 
 def bound(

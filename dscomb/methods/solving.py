@@ -10,7 +10,7 @@ from dscomb.data.tasks import Lazy
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.laws import Laws, Pair
 from dscomb.methods.problem import KINDS, Problem
-from dscomb.results.dataset import build_dataset
+from dscomb.results.dataset import build_dataset, storable
 from dscomb.results.grid import Eps, Grid, Numbers, default_eps, parse_eps, parse_eta
 from dscomb.results.intervals import RISK
 from dscomb.results.law import Measures
@@ -46,7 +46,7 @@ def label(
     by_dataset: dict[str, Sequence[Any]] = {
         "dataset": list(problems),
         "L": [problem.errors.shape[0] for problem in each],
-        "D": [problem.errors.shape[1] for problem in each],
+        "D": [storable(problem.errors.shape[1]) for problem in each],
         "train_size": [problem.train_size for problem in each],
     }
     if any(kinds := [problem.partitions.kind for problem in each]):
@@ -79,4 +79,7 @@ def solve(
     laws.count(extras)
     grid = Grid(question.eps or default_eps(*laws.outlines()), question.eta)
     measures = laws.measure(grid, question.by_layer, question.risk)
-    return Solution(label(problems, approaches, measures, grid), grid, laws)
+    dataset = label(problems, approaches, measures, grid)
+    if laws.routes:
+        dataset.attrs["exact_by"] = "; ".join(laws.routes)
+    return Solution(dataset, grid, laws)

@@ -1,6 +1,8 @@
 """The labelled Dataset that every call returns."""
 
+import math
 import pickle
+import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -23,6 +25,7 @@ MEASURES: dict[str, tuple[tuple[str, ...], str]] = {
     "CCV": ((), "expected test error rate"),
     "EOF": ((), "expected overfitting: test error rate minus train error rate"),
     "mass": ((), "total mass of the law: 1, or a bound's looseness"),
+    "lost_mass": ((), "the most by which pruning has moved any exact probability"),
     "complexity": ((), "expected largest signed sum of a classifier's errors, over L / 2"),
     "layer_Q": (("layer", "eps"), "contribution to Q of the classifiers with so many errors"),
 }
@@ -41,6 +44,11 @@ _VARIABLES = MEASURES | {
 def texts(values: Sequence[str]) -> Any:
     """Strings in the one dtype that Zarr and netCDF both take without a warning."""
     return np.array(values, dtype=object)
+
+
+def storable(count: int) -> int | float:
+    """A count that may be too large for an array of integers, or even of floats."""
+    return count if count < 2**63 else float(count) if count <= sys.float_info.max else math.inf
 
 
 def _variable(name: str, data: Any) -> xr.Variable[Any, Any]:

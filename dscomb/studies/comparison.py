@@ -18,6 +18,7 @@ from dscomb.data.tasks import Lazy, compute, concatenate, round_tiles, spans, ta
 from dscomb.kernels.bits import unpack
 from dscomb.kernels.jit import Floats
 from dscomb.methods import guarantees
+from dscomb.methods.exact import check_effort
 from dscomb.methods.laws import Laws
 from dscomb.methods.observable import plan_fewest_errors
 from dscomb.methods.picking import Boiler, Picker, Tile
@@ -71,7 +72,8 @@ def _side(problem: Problem, mask: NDArray[np.bool_], in_train: bool) -> Problem:
     rows = np.flatnonzero(mask == in_train)
     l = _inner_size(len(mask), int(mask.sum()), len(rows))
     partitions = Partitions.random(len(rows), l, len(problem.partitions), seed=problem.seed)
-    return Problem(problem.errors.take(rows), l, partitions, problem.learner, problem.seed)
+    side = problem.errors.take(rows)
+    return Problem(side, l, partitions, problem.learner, problem.seed, effort=problem.effort)
 
 
 def _prove(
@@ -231,7 +233,11 @@ def compare(
     """
     approaches = choices(DEFAULT_METHODS if methods is None else methods, "methods", KINDS)
     check_uniform("`compare`", errors, partitions, draws)
-    problems = pose(errors, train_size, partitions=partitions, draws=draws, seed=seed)
+    question = ask(eps, eta)
+    effort = check_effort(question.eta)
+    problems = pose(
+        errors, train_size, partitions=partitions, draws=draws, seed=seed, effort=effort
+    )
     whole_number(len(draws) if isinstance(draws, Partitions) else draws, "draws", 1, MAX_DRAWS)
     drawn = {}
     for name, problem in problems.items():
@@ -239,5 +245,5 @@ def compare(
             draws, "draws", problem.errors, problem.train_size, problem.seed
         )
         _check_sides(name, drawn[problem])
-    work = partial(_compare, problems, drawn, approaches, ask(eps, eta))
+    work = partial(_compare, problems, drawn, approaches, question)
     return resume(work, checkpoint).assign_attrs(seed=str(seed))

@@ -90,7 +90,7 @@ def report(
         with naming(name, matrices):
             matrices[name] = _with_groups(name, matrix, groups)
     with session():
-        D = sum(matrix.shape[1] for matrix in matrices.values())
+        D = sum(matrix.bits.n_rows for matrix in matrices.values())
         check_memory(_CLASSIFIER_BYTES * D, f"A report on {D:,} classifiers")
         labels = classifier_labels(list(matrices.values()))
         for (name, matrix), own in zip(matrices.items(), labels, strict=True):

@@ -1,0 +1,1 @@
+"""Families that are given by a few numbers, and whose overfitting is known exactly."""
