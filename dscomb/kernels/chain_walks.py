@@ -105,18 +105,29 @@ def _narrow(cloud: Cloud, x: int, start: int, stop: int) -> None:
 
 
 @lean
-def _pass_object(cloud: Cloud, is_wrong: bool) -> None:
-    spans = cloud.spans
-    cloud.rows[1] += is_wrong
-    for x in range(cloud.rows[1] - 1, cloud.rows[0] - 1, -1):
+def _pass_object(cloud: Cloud, is_wrong: bool, least: int, most: int) -> None:
+    """And then keep y - x from `least` to `most`."""
+    cells, stride, spans, rows, _, rates = cloud
+    top, bottom, shift = rows[0], rows[1] + is_wrong, stride if is_wrong else 1
+    rows[1] = bottom
+    for x in range(bottom - 1, top - 1, -1):
         row, origin = np.uint64(x + 1), _origin(cloud, x)
         low, high = spans[row, 0], spans[row, 1]
         if is_wrong:
             low, high = min(low, spans[np.uint64(x), 0]), max(high, spans[np.uint64(x), 1])
-        if low < high:
-            spans[row, 0], spans[row, 1] = low, high + 1 - is_wrong
-            shift = cloud.stride if is_wrong else 1
-            _blend(cloud.cells, origin + low, origin + spans[row, 1], shift, cloud.rates)
+        if low >= high:
+            continue
+        high += not is_wrong
+        _blend(cells, origin + low, origin + high, shift, rates)
+        if low == x + least - 1 and low + 1 < high:  # as nearly always, so it is worth a shortcut
+            cells[np.uint64(origin + low)] = 0
+            low += 1
+        if high == x + most + 2 and low + 1 < high:
+            high -= 1
+            cells[np.uint64(origin + high)] = 0
+        spans[row, 0], spans[row, 1] = low, high
+        if low < x + least or high > x + most + 1:
+            _narrow(cloud, x, x + least, x + most + 1)
 
 
 @lean
@@ -127,16 +138,11 @@ def _barrier(steps: Steps, candidate: int, rival: int) -> tuple[int, float]:
 
 
 @lean
-def _cut(cloud: Cloud, least: int, least_weight: float, most: int, most_weight: float) -> None:
-    """Keep y - x from `least` to `most`."""
-    for x in range(cloud.rows[0], cloud.rows[1]):
-        low, high = cloud.spans[np.uint64(x + 1), 0], cloud.spans[np.uint64(x + 1), 1]
-        if low < x + least or high > x + most + 1:
-            _narrow(cloud, x, x + least, x + most + 1)
-        if least_weight != 1 and low <= x + least < high:
-            cloud.cells[_origin(cloud, x) + x + least] *= least_weight
-        if most_weight != 1 and low <= x + most < high:
-            cloud.cells[_origin(cloud, x) + x + most] *= most_weight
+def _weigh_ties(cloud: Cloud, lead: int, weight: float) -> None:
+    """Scale the cells whose y - x is `lead`."""
+    for x in range(cloud.rows[0], cloud.rows[1] if weight != 1 else 0):
+        if cloud.spans[np.uint64(x + 1), 0] <= x + lead < cloud.spans[np.uint64(x + 1), 1]:
+            cloud.cells[np.uint64(_origin(cloud, x) + x + lead)] *= weight
 
 
 @lean
@@ -204,20 +210,23 @@ def _walk(cloud: Cloud, steps: Steps, candidate: int, sign: int, s: int) -> floa
         wrong, right = (
             (steps.downs[q], steps.ups[q]) if sign > 0 else (steps.ups[q - 1], steps.downs[q - 1])
         )
-        for i in range(wrong + right):
-            _pass_object(cloud, i < wrong)
-            n_wrong, n_right = n_wrong - (i < wrong), n_right - (i >= wrong)
-            if (n_wrong + n_right) % _TRIM_EVERY == 0:
-                lost += _trim(cloud, steps, n_wrong, n_right, s)
-                if cloud.rows[0] == cloud.rows[1]:
-                    return lost
         q = (q + sign) % D
         least, least_weight = _barrier(steps, candidate, q)
         most, most_weight = _FAR, 1.0
         if s >= 0 and taken < n_steps - 1:  # the negation of the last one is the candidate
             lead, most_weight = _barrier(steps, candidate, (q + D // 2) % D)
             most = steps.train_size - 2 * s - lead
-        _cut(cloud, least, least_weight, most, most_weight)
+        for i in range(wrong + right):
+            # Only what the rest of the step cannot bring back is cut off before its end.
+            wrong_left, right_left = max(wrong - i - 1, 0), min(wrong + right - i - 1, right)
+            _pass_object(cloud, i < wrong, least - right_left, most + wrong_left)
+            n_wrong, n_right = n_wrong - (i < wrong), n_right - (i >= wrong)
+            if (n_wrong + n_right) % _TRIM_EVERY == 0:
+                lost += _trim(cloud, steps, n_wrong, n_right, s)
+                if cloud.rows[0] == cloud.rows[1]:
+                    return lost
+        _weigh_ties(cloud, least, least_weight)
+        _weigh_ties(cloud, most, most_weight)
     return lost
 
 

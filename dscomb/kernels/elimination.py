@@ -20,7 +20,7 @@ class Decision(NamedTuple):
 
     size: int
     wrong: Integers  # by column: 1 if it errs on the class
-    later: Words  # by column: its errors on the objects that are still undecided after the class
+    later: Words  # by word and column: the errors on the objects that are undecided after the class
     n_later: Integers  # their number
     n_undecided: int
     unit: int
@@ -41,13 +41,17 @@ class Nodes(NamedTuple):
 
 
 @lean
-def _gain(decision: Decision, a: int, b: int, n: int, r: int) -> int:
-    common = 0
-    for word in range(decision.later.shape[1]):
-        common += int64(popcount(decision.later[a, word] & decision.later[b, word]))
-    return int64(
-        min(decision.n_later[b] - common, r) - max(0, decision.n_later[a] - common - n + r)
-    )
+def _gain(own: int, other: int, n: int, r: int) -> int:
+    """From the undecided errors of the column alone, and of the other alone."""
+    return min(other, r) - max(0, own - n + r)
+
+
+@lean
+def _common(later: Words, a: np.uint64, b: np.uint64) -> int:
+    total, word = popcount(later[0, a] & later[0, b]), 1
+    while word < len(later):  # seldom, and so not worth the start of a vector loop
+        total, word = total + popcount(later[word, a] & later[word, b]), word + 1
+    return int64(total)
 
 
 @kernel
@@ -56,7 +60,7 @@ def branch(decision: Decision, nodes: Nodes, chosen: Integers, out: Nodes, count
 
     A child whose pick is known goes to `counts` instead, by root, layer and train errors.
     """
-    size, wrong, _, n_later, n, unit, offsets, layers, combinations = decision
+    size, wrong, later, n_later, n, unit, offsets, layers, combinations = decision
     n_nodes, end = 0, np.uint64(0)
     out.starts[0] = 0
     for node in chosen:
@@ -74,12 +78,15 @@ def branch(decision: Decision, nodes: Nodes, chosen: Integers, out: Nodes, count
                 score = unit * (s + share * n_later[a]) + offsets[a]
                 best, least = i if score < least else best, min(score, least)
             b, start = np.uint64(nodes.columns[best]), end
+            n_other = n_later[b]
             bar = unit * (nodes.train_errors[best] + taken * wrong[b]) + offsets[b]
             for i in range(first, last):
                 a = np.uint64(nodes.columns[i])
                 s = nodes.train_errors[i] + taken * wrong[a]
                 out.columns[end], out.train_errors[end] = a, s
-                end += np.uint64(unit * (s - _gain(decision, a, b, n, r)) + offsets[a] <= bar)
+                common = _common(later, a, b)
+                gain = _gain(n_later[a] - common, n_other - common, n, r)
+                end += np.uint64(unit * (s - gain) + offsets[a] <= bar)
             if end - start > 1 and 0 < r < n:
                 out.roots[n_nodes], out.places[n_nodes], out.weights[n_nodes] = (
                     nodes.roots[node],
@@ -123,7 +130,9 @@ def merge_states(
     for a in range(D):
         for b in range(D):
             lead = (decision.offsets[b] - decision.offsets[a]) // decision.unit
-            limits[a, b] = _gain(decision, a, b, n, r) + lead
+            common = _common(decision.later, np.uint64(a), np.uint64(b))
+            own, other = decision.n_later[a] - common, decision.n_later[b] - common
+            limits[a, b] = _gain(own, other, n, r) + lead
     most, n_slots, n_found = starts[-1] - starts[0], 2, 0
     while n_slots < 2 * most:
         n_slots *= 2

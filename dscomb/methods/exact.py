@@ -66,7 +66,7 @@ def _distinct(*chunks: Words) -> Words:
 
 def _alone(words: Words, goal: Goal) -> Route:
     frame, nothing = Frame(goal, 0, int(count_ones(words)[0])), np.zeros(1, np.int64)
-    plan = partial(task, frame.law, Outcomes(nothing, nothing, nothing, np.zeros(1)))
+    plan = partial(task, frame.law, Outcomes(nothing, nothing, nothing, np.zeros(1)), frame.lost)
     return Route("the hypergeometric law", frame.seconds(1, 1), plan)
 
 
@@ -108,7 +108,7 @@ def choose_route(errors: ErrorMatrix, l: int, learner: str, effort: Effort) -> C
             f"No exact law is known for {errors.name} with the {learner} learner and these layers, "
             "and its matrix is too large to build. Use `estimate` on a `families.random_subset`."
         )
-    is_open = not choices or choices[0].route.seconds > _UNPRUNED_SECONDS
+    is_open = not choices or choices[0].route.seconds > effort.max_seconds
     if is_open and not isinstance(errors, UnbuiltMatrix):
         choices.append(_from_cells(errors.bits, goal))
     choice = min(choices, key=lambda choice: choice.route.seconds)

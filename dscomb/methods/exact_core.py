@@ -102,12 +102,17 @@ class Frame(NamedTuple):
     def _wrong(self) -> Window:
         return window(self.goal, self.n_wrong, 1 / 4)
 
+    @property
+    def lost(self) -> float:
+        """What `law` drops of all outcomes together."""
+        return self._wrong.lost
+
     def seconds(self, n_outcomes: float, n_cells: float) -> float:
         """Of `law`, for outcomes with so many distinct errors and train errors."""
         width = len(self._wrong.counts)
         return n_outcomes * width * TERM_SECONDS + table_seconds(n_cells * width)
 
-    def law(self, outcomes: Outcomes, lost: float = 0.0) -> ExactLaw:
+    def law(self, outcomes: Outcomes, lost: float) -> ExactLaw:
         L, l, _, _ = self.goal
         m, s, j, logs = (column[outcomes.logs > -math.inf] for column in outcomes)
         if not len(logs):
@@ -117,14 +122,14 @@ class Frame(NamedTuple):
         table = np.full((len(cells), width), -math.inf)
         places, sums = add_equal(rows * width + j - low, logs, add=np.logaddexp)
         table.flat[places] = sums
-        wrong, beyond = self._wrong
+        wrong = self._wrong.counts
         # The objects on which all are right take the train places that are left.
         left = np.arange(l - wrong[-1] - low - width + 1, l - wrong[0] - low + 1)
         right = log_binomials(L - self.n_core - self.n_wrong, left, l, L)
         table = times_each(table, right[None], range(width - 1, len(left)))[:, ::-1]
         table += log_binomials(self.n_wrong, wrong, l, L) - log_binomials(L, l, l, L)
         m, s = np.divmod(cells, L + 1)
-        return ExactLaw.from_rows(L, l, m + self.n_wrong, s + wrong[0], table, lost + beyond)
+        return ExactLaw.from_rows(L, l, m + self.n_wrong, s + wrong[0], table, lost)
 
 
 def log_lead_caps(L: int, l: int, own: Integers, other: Integers, lead: Integers) -> Floats:

@@ -62,10 +62,9 @@ class RowClasses:
             self.wrong, self.sizes.tolist(), self.sizes.cumsum().tolist(), strict=True
         ):
             undecided = pack(np.arange(n)[None] >= done)
-            later = plain((self._words & undecided)[:, min(done, n - 1) // 64 :], np.uint64)
-            found.append(
-                Decision(size, plain(wrong, np.int64), later, count_ones(later), n - done, *shared)
-            )
+            later = (self._words & undecided)[:, min(done, n - 1) // 64 :]
+            errors = plain(wrong, np.int64), plain(later.T, np.uint64), count_ones(later)
+            found.append(Decision(size, *errors, n - done, *shared))
         return found
 
     def law(
@@ -74,7 +73,9 @@ class RowClasses:
         """From numbers of the core's partitions."""
         (L, l, _, _), n = self.frame.goal, self.frame.n_core
         logs = logarithm(counts) + trains * math.log(l / L) + (n - trains) * math.log1p(-l / L)
-        return self.frame.law(Outcomes(errors, train_errors, trains, logs), self._lost)
+        return self.frame.law(
+            Outcomes(errors, train_errors, trains, logs), self._lost + self.frame.lost
+        )
 
     def closing_seconds(self) -> float:
         n_cells = len(self.layers) * (min(int(self.errors.max()), self.trains[-1]) + 1)

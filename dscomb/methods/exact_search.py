@@ -98,7 +98,7 @@ def _seconds(rows: RowClasses, enough: float) -> float:
         if not len(chosen) or seconds > enough:
             break
         load = int(_loads(rows, depth, nodes, chosen).sum())
-        entry = _ENTRY_SECONDS * (3 + decision.later.shape[1]) / 4
+        entry = _ENTRY_SECONDS * (3 + len(decision.later)) / 4
         seconds += scale * (load * entry + len(chosen) * (decision.size + 1) * _NODE_SECONDS)
         size = min(len(chosen), _SAMPLE, -(-len(chosen) * 2 * _SLAB // load))
         scale *= len(chosen) / size

@@ -95,7 +95,8 @@ def _n_states(rows: RowClasses) -> Floats:
     D, sizes = steps.shape[1], rows.sizes
     grams = np.eye(D) + (sizes[:, None, None] * steps[:, :, None] * steps[:, None]).cumsum(axis=0)
     done = sizes.cumsum()
-    points = np.sqrt(np.linalg.det(grams) * binom(done[:, None], np.arange(D + 1)).sum(axis=1)) / 3
+    points = np.sqrt(np.linalg.det(grams) * binom(done[:, None], np.arange(D + 1)).sum(axis=1))
+    points /= 6 * 1.33**D  # as measured on random matrices
     L, l, _, _ = rows.frame.goal
     subsets = binom(done[:, None], np.arange(min(l, L - l, done[-1]) + 1)).sum(axis=1)
     caps = np.min([points, (sizes + 1.0).cumprod(), subsets], axis=0)

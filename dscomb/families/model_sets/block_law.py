@@ -53,7 +53,7 @@ class Orbits:
         self._sizes, self.frame = profiles.sizes, Frame(goal, sum(profiles.sizes), profiles.n_wrong)
         windows = [window(goal, n, 1 / 4) for n in (*profiles.sizes, sum(profiles.sizes))]
         self.first, self.second, self.both = (each.counts for each in windows)
-        self.lost = sum(each.lost for each in windows)
+        self.lost = self.frame.lost + sum(each.lost for each in windows)
         first = np.arange(self.first.start, self.first.stop)
         self._lows = np.maximum(self.second.start, self.both.start - first)
         highs = np.minimum(self.second.stop, self.both.stop - first)

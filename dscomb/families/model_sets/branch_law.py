@@ -115,7 +115,9 @@ def _random_depth(runs: Floats, width: int) -> Floats:
 
 def _law(lattice: Lattice, frame: Frame, lost: float, table: Floats) -> ExactLaw:
     steps, j = (each.ravel() for each in np.indices(table.shape))
-    return frame.law(Outcomes(steps * lattice.step, np.zeros_like(j), j, table.ravel()), lost)
+    return frame.law(
+        Outcomes(steps * lattice.step, np.zeros_like(j), j, table.ravel()), lost + frame.lost
+    )
 
 
 def _independent_dimensions(lattice: Lattice, goal: Goal) -> Floats:

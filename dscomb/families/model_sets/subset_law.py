@@ -60,7 +60,7 @@ class Subsets:
         d, free = self.size, total - marked
         if free < (1 if self.replace else d):
             return -math.inf
-        if self.replace or not marked:
+        if self.replace or not marked or d * _RARE < free:
             return _times_log(d, free, total)
         if not (spare := free - d):
             return self._log_miss(total, marked - 1) - math.log(d + 1)
@@ -114,7 +114,7 @@ class Subsets:
         spreads = 1.0 + np.minimum(profiles.errors, np.array(profiles.sizes) - profiles.errors)
         n_cells = len(np.unique(m)) * int(spreads.sum(axis=1).max())
         work = spreads.prod(axis=1).sum() * _PRODUCT_SECONDS + n_cells * _CELL_SECONDS
-        seconds = len(orbits) * work * (1 + (profiles.n_bits / 4000) ** 1.5)
+        seconds = len(orbits) * work * (1 + profiles.n_bits / 2000)
         seconds += orbits.frame.seconds(len(orbits) * n_cells, n_cells)
         plan = partial(orbits.plan, partial(self._pick, goal), n_cells, seconds)
         return [Route("the block method, over all subsets", seconds, plan)]
