@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from dscomb._version import __version__
 
 if TYPE_CHECKING:
-    from dscomb import clusters, families
+    from dscomb import clusters, families, learners
     from dscomb.data.matrix import ErrorMatrix
     from dscomb.data.opening import open_zarr
     from dscomb.data.partitions import Partitions
     from dscomb.data.tasks import progress
     from dscomb.methods.graph import sc_graph
+    from dscomb.methods.isotonic import isotonic_ccv
+    from dscomb.methods.neighbours import knn_ccv
     from dscomb.methods.observable import observable_bound
     from dscomb.methods.public import bound, estimate, exact
     from dscomb.methods.rademacher import rademacher
@@ -32,6 +34,8 @@ _HOMES = {
     "compare": "studies.comparison",
     "estimate": "methods.public",
     "exact": "methods.public",
+    "isotonic_ccv": "methods.isotonic",
+    "knn_ccv": "methods.neighbours",
     "observable_bound": "methods.observable",
     "open_zarr": "data.opening",
     "plot": "studies.plots",
@@ -56,6 +60,9 @@ __all__ = [
     "estimate",
     "exact",
     "families",
+    "isotonic_ccv",
+    "knn_ccv",
+    "learners",
     "observable_bound",
     "open_zarr",
     "plot",
@@ -71,7 +78,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in ("clusters", "families"):
+    if name in ("clusters", "families", "learners"):
         return import_module(f"dscomb.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'dscomb' has no attribute {name!r}")

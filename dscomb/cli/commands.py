@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import dscomb
-from dscomb.cli import cluster_commands
+from dscomb.cli import cluster_commands, sample_commands
 from dscomb.cli.options import (
     Checkpoint,
     Count,
@@ -17,6 +17,7 @@ from dscomb.cli.options import (
     Eta,
     Inputs,
     Learner,
+    MaxSeconds,
     Reading,
     Running,
     Saving,
@@ -24,6 +25,7 @@ from dscomb.cli.options import (
     Setting,
     Several,
     Splits,
+    Tolerance,
 )
 from dscomb.cli.running import run
 from dscomb.cli.session import session
@@ -37,6 +39,13 @@ app = App(
     result_action="return_value",
 )
 app.command(cluster_commands.app)
+for command in (
+    sample_commands.knn_ccv,
+    sample_commands.isotonic_ccv,
+    sample_commands.prototypes,
+    sample_commands.tree,
+):
+    app.command(command, sort_key=9)
 
 Bound = Literal["vc", "uc", "sc", "rival", "sokolov", "cover", "classical"]
 
@@ -149,13 +158,16 @@ def bound(
 def exact(
     *inputs: Inputs,
     learner: Learner = "pessimistic",
+    tolerance: Tolerance = 1e-12,
+    max_seconds: MaxSeconds = 600,
     reading: Reading = Reading(),
     setting: Setting = Setting(),
     running: Running = Running(),
     saving: Saving = Saving(),
 ) -> None:
-    """Compute overfitting exactly, from all partitions of a small sample."""
-    run(partial(dscomb.exact, learner=learner), inputs, reading, setting, running, saving)
+    """Compute overfitting exactly: of a model set, one feature's stumps or a small matrix."""
+    method = partial(dscomb.exact, learner=learner, tolerance=tolerance, max_seconds=max_seconds)
+    run(method, inputs, reading, setting, running, saving)
 
 
 @app.command(sort_key=5)
@@ -234,7 +246,7 @@ def sc_graph(
 
 @app.command(sort_key=8)
 def convert(
-    source: Annotated[str, Parameter(help="A table, a log or a Zarr store.")],
+    source: Annotated[str, Parameter(help="A table, a log, a Zarr store or a model set.")],
     store: Annotated[str, Parameter(help="The folder or s3:// URL to write.")],
     /,
     *,

@@ -54,7 +54,7 @@ Inputs = Annotated[
     Parameter(
         help="Wide or long tables (CSV, TSV, xlsx, Parquet, JSONL or npy, compressed too), folders "
         "with a table for each model, logs of evaluation tools, or Zarr stores. Tables and stores "
-        "may be s3:// URLs."
+        "may be s3:// URLs. A model set is written as a call, such as 'ball(1000, 100, 30)'."
     ),
 ]
 Learner = Annotated[
@@ -75,12 +75,66 @@ Draws = Annotated[
     _COUNT_OR_STORE,
     Parameter(help="How many train samples to look at alone, or a Zarr store of partitions."),
 ]
+TrainSize = Annotated[
+    float,
+    Count,
+    Parameter(help="The train sample: a count of objects (100) or a share (0.8, 2/3)."),
+]
+Tolerance = Annotated[
+    float,
+    Parameter(help="About how much probability may be left out. The result says how much was."),
+]
+MaxSeconds = Annotated[float, Parameter(help="Refuse exact work that would take one core longer.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same numbers.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Table:
+    features: Annotated[
+        list[str] | None,
+        Several,
+        Parameter(help="Of a table of features, take only these columns."),
+    ] = None
+    header: Annotated[
+        bool | None,
+        Parameter(help="Whether the first row holds names. Needed only when that cannot be told."),
+    ] = None
+    sheet: Annotated[
+        str | None, Parameter(help="The sheet of a workbook in which several are filled.")
+    ] = None
+    item: Annotated[
+        str | None, Parameter(help="The column of item ids, if its name does not tell.")
+    ] = None
+    totals: Annotated[
+        Literal["drop", "keep"] | None,
+        Parameter(
+            help="What to do with last rows, or with columns, that are named like Total or Mean."
+        ),
+    ] = None
 
 
 @Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Sampled(_Table):
+    """
+    Parameters
+    ----------
+    label
+        The column of true classes. The other columns hold features.
+    missing
+        Drop the objects with a missing cell. By default they are refused.
+    repeated
+        Which rows to take of an id that has several.
+    """
+
+    label: str
+    missing: Literal["drop"] | None = None
+    repeated: Literal["first", "last", "keep"] | None = None
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class Reading(_Table):
     """
     Parameters
     ----------
@@ -90,20 +144,14 @@ class Reading:
         The column of true classes. The other columns hold predictions, or features with --family.
     family
         Build these classifiers from the table's features.
-    header
-        Whether the first row holds names. Needed only when that cannot be told.
-    sheet
-        The sheet of a workbook in which several are filled.
-    item
-        The column of item ids, if its name does not tell.
+    one_direction
+        Take only the stumps that give the greater class above their threshold.
     model
         A long table's column of models, if its name does not tell.
     score
         A long table's column of outcomes, or of predictions with --label.
     transpose
         Each row is a model, and each column an item.
-    totals
-        What to do with last rows, or with columns, that are named like Total or Mean.
     metric
         The metric to take, where a log or a long table has several.
     filter
@@ -129,13 +177,10 @@ class Reading:
     values: Literal["errors", "correct"] | None = None
     label: str | None = None
     family: Literal["stumps"] | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    item: str | None = None
+    one_direction: Annotated[bool, Parameter(negative=())] = False
     model: str | None = None
     score: str | None = None
     transpose: Annotated[bool, Parameter(negative=())] = False
-    totals: Literal["drop", "keep"] | None = None
     metric: str | None = None
     filter: str | None = None
     tasks: Annotated[list[str] | None, Several] = None
@@ -154,13 +199,11 @@ class Setting:
     """
     Parameters
     ----------
-    train_size
-        The train sample: a count of objects (100) or a share (0.8, 2/3).
     eps
         Thresholds of overfitting and of the test error rate. By default they follow the data.
     """
 
-    train_size: Annotated[float, Parameter(converter=_one_number)] = 0.5
+    train_size: TrainSize = 0.5
     eps: Annotated[list[float] | None, Several, Parameter(converter=_numbers)] = None
     eta: Eta = None
 

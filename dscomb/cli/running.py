@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dscomb.cli.options import Reading, Running, Saving, Setting
+from dscomb.cli.options import Reading, Running, Sampled, Saving, Setting
 from dscomb.cli.session import session
 
 if TYPE_CHECKING:
@@ -24,6 +25,13 @@ def _writers(saving: Saving, html: str | None, overwrite: bool) -> Iterator[Writ
         from dscomb.studies.reports.page import page_writer
 
         yield page_writer(html, overwrite=overwrite)
+
+
+def _deliver(result: Any, writers: Sequence[Writer], show: Callable[[Any], None]) -> None:
+    with ExitStack() as outputs:  # a full disk or a failed plot should not cost the other outputs
+        outputs.callback(show, result)
+        for save in reversed(writers):
+            outputs.callback(save, result)
 
 
 def run(
@@ -48,7 +56,36 @@ def run(
         partitions = {name: load_partitions(given) for name, given in splits.items()}
         await_workers()
         result = method(matrices, **(vars(setting) if setting else {}), **partitions)
-    with ExitStack() as outputs:  # a full disk or a failed plot should not cost the other outputs
-        outputs.callback(print_summary, result, matrices, bool(setting and setting.eps))
-        for save in reversed(writers):
-            outputs.callback(save, result)
+    every_eps = bool(setting and setting.eps)
+    _deliver(result, writers, partial(print_summary, matrices=matrices, every_eps=every_eps))
+
+
+def run_on_samples(
+    method: Callable[[Any, Any, str], Any],
+    tables: Sequence[str],
+    reading: Sampled,
+    running: Running,
+    saving: Saving,
+    setting: Setting | None = None,
+) -> None:
+    """Apply a method to the features, the labels and the name of each table."""
+    if not tables:
+        raise ValueError("Name an input: a table of features and labels.")
+    with session(running) as await_workers:
+        import xarray as xr
+
+        from dscomb.cli.sample_summary import print_sample_summary
+        from dscomb.readers.files import naming
+        from dscomb.readers.inputs import load_samples
+
+        writers = list(_writers(saving, None, running.overwrite))
+        samples, parts = load_samples(tables, **vars(reading)), {}
+        await_workers()
+        for path, (name, (_, X, y, _)) in zip(tables, samples.items(), strict=True):
+            with naming(path):
+                parts[name] = method(X, y, name)
+    result = xr.concat(
+        [*parts.values()], "dataset", join="outer", coords="minimal", compat="no_conflicts"
+    )
+    every_eps = bool(setting and setting.eps)
+    _deliver(result, writers, lambda _: print_sample_summary(parts, samples, every_eps))

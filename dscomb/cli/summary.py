@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from rich.console import Console
 
@@ -10,10 +11,11 @@ import dscomb
 from dscomb.cli.tables import NOTICEABLE, figure, print_table
 from dscomb.cli.terminal import printable
 from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.text import amount
 
 _APPROACHES = {
     "mc": "Monte-Carlo",
-    "exact": "all partitions",
+    "exact": "over all partitions",
     "vc": "Vapnik-Chervonenkis (union) bound",
     "uc": "uniform connectivity bound",
     "sc": "splitting-and-connectivity bound",
@@ -22,6 +24,9 @@ _APPROACHES = {
     "cover": "Frey and Tolstikhin's cover bound",
     "classical": "classical closed form",
     "inversion": "inverted hypergeometric tail",
+    "profile": "monotonicity-profile bound",
+    "reference": "bound from a best monotone classifier",
+    "nearest": "over all partitions",
     "permutational": "permutational Rademacher bound",
 }
 _SPLITS = {"by group": "some groups; the others", "by class": "a share of each class, {}"}
@@ -49,7 +54,7 @@ def _thin(positions: Sequence[int]) -> Sequence[int]:
     return positions[:: max(1, -(-len(positions) // _MOST_ROWS))]
 
 
-class _Page:
+class Page:
     """The tables of one dataset."""
 
     def __init__(self, console: Console, result: xr.Dataset) -> None:
@@ -75,17 +80,24 @@ class _Page:
         for one in self._each:
             approach = one["approach"].item()
             detail = f"learner: {one['learner'].item()}"
-            if approach == "mc":
+            if one["kind"] == "estimate":
                 detail += f"; {int(one.attrs['partitions']):,} partitions"
                 detail += ", by importance" * (one.attrs.get("sampling") == "importance")
-            self._console.print(f"  {approach}: {_APPROACHES[approach]}; {detail}")
+            meaning = _APPROACHES.get(approach, "refitted on each partition")
+            if approach == "exact" and "exact_by" in one.attrs:
+                meaning = f"by {one.attrs['exact_by']}"
+            self._console.print(f"  {approach}: {meaning}; {detail}")
         if any("ERM" in one["learner"].item() for one in self._each):
             self._console.print("  (An ERM picks a classifier with the fewest train errors.)")
+        if "lost_mass" in self._result and (lost := self._result["lost_mass"].max().item()):
+            most = figure(lost, "upper bound")
+            self._console.print(f"  Pruning has moved no exact probability by more than {most}.")
 
     def means(self) -> None:
         rows = [
             [title, *(cell for one in self._each for cell in _cells(one, name))]
             for name, title in [("CCV", "test error (CCV)"), ("EOF", "overfitting (EOF)")]
+            if name in self._result
         ]
         self._table("Expected values", ["", *self._heads], rows)
 
@@ -193,11 +205,12 @@ class _Page:
             self.measures(every_eps)
 
 
-def _heading(console: Console, name: str, errors: ErrorMatrix) -> None:
-    (L, D), id_column = errors.shape, errors.objects.name
-    ids = "" if id_column is None else f" (ids in column {id_column!r})"
-    console.print(printable(f"{name}: {L:,} objects{ids}, {D:,} classifiers"), style="bold")
-    for note in errors.notes:
+def print_heading(
+    console: Console, name: str, objects: pd.Index, columns: str, notes: Iterable[str]
+) -> None:
+    ids = "" if objects.name is None else f" (ids in column {objects.name!r})"
+    console.print(printable(f"{name}: {len(objects):,} objects{ids}, {columns}"), style="bold")
+    for note in notes:
         console.print(printable(note))
 
 
@@ -219,8 +232,12 @@ def print_summary(result: xr.Dataset, matrices: Mapping[str, ErrorMatrix], every
     for index, (dataset, errors) in enumerate(matrices.items()):
         if index:
             console.print("\n")
-        _heading(console, dataset, errors)
+        columns = f"{amount(errors.shape[1])} classifiers"
+        print_heading(console, dataset, errors.objects, columns, errors.notes)
         if "edge" in result.dims:
             _graph(console, result)
         else:
-            _Page(console, result.sel(dataset=dataset)).show(every_eps)
+            one = result.sel(dataset=dataset)
+            if routes := result.attrs.get("exact_by"):
+                one = one.assign_attrs(exact_by=routes.split("; ")[index])
+            Page(console, one).show(every_eps)

@@ -4,11 +4,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
@@ -17,12 +16,12 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
-from threadpoolctl import ThreadpoolController
 
 from dscomb.data import memory
 from dscomb.data.searches_candidates import Candidate
 from dscomb.data.searches_folds import Fold, train_items
 from dscomb.data.tasks import Stage, compute, constant, round_tiles, session, spans, task
+from dscomb.data.thread_pools import serial_libraries
 
 Loss = Callable[[Any, Any, Any], Any]  # of a fitted model, X and y: a number for each item
 Outcome = NDArray[np.bool_] | str  # the errors on a fold, or why there are none
@@ -53,33 +52,6 @@ class _Fit(NamedTuple):
     name: str
     candidate: Candidate
     fold: int
-
-
-class _SerialLibraries:
-    """Dask owns all parallelism. BLAS has one limit for the process, which the last task lifts."""
-
-    def __init__(self) -> None:
-        self._lock, self._n_tasks, self._limits = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        pools = ThreadpoolController()
-        with pools.select(user_api="openmp").limit(limits=1), joblib.parallel_config("sequential"):
-            with self._lock:
-                blas = pools.select(user_api="blas")
-                if any(pool["num_threads"] != 1 for pool in blas.info()):
-                    self._limits.enter_context(blas.limit(limits=1))
-                self._n_tasks += 1
-            try:
-                yield
-            finally:
-                with self._lock:
-                    self._n_tasks -= 1
-                    if not self._n_tasks:
-                        self._limits.close()
-
-
-_serial = _SerialLibraries()
 
 
 def _uses_liblinear(model: Any) -> bool:
@@ -152,7 +124,7 @@ def _outcome(refit: Refit, fit: _Fit) -> Outcome:
 
 
 def _refit(refit: Refit, fits: Sequence[_Fit]) -> tuple[list[Outcome], float]:
-    with _serial.held(), sklearn.config_context(**refit.settings):
+    with serial_libraries(), sklearn.config_context(**refit.settings):
         start = time.perf_counter()
         return [_outcome(refit, fit) for fit in fits], time.perf_counter() - start
 

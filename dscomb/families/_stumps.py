@@ -1,6 +1,5 @@
 """Decision stumps: thresholds on one feature."""
 
-import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dscomb.data.cells import Cells, Grid, as_grid, as_labels, describe_cell, show
+from dscomb.data.cells import Cells, as_grid, as_labels
+from dscomb.data.features import is_greater_class, numeric_feature
 from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.rows import Block, MadeRows, join, overlaps
@@ -49,31 +48,6 @@ class _Stumps:
         )
 
 
-def _feature(grid: Grid, values: Cells, index: int) -> Cells:
-    feature = values[:, index]
-    if feature.dtype.kind in "biuf":
-        bad = np.isnan(feature)
-    else:
-        is_number = [isinstance(value, numbers.Real | np.bool_) for value in feature]
-        bad = pd.isna(feature) | ~np.array(is_number)
-    for row in np.flatnonzero(bad)[:1]:
-        cell = describe_cell(feature[row], grid.rows[row], grid.columns[index])
-        raise ValueError(f"{cell}, but stumps need a number there. Encode, fill or drop it.")
-    return np.array(feature.tolist()) if feature.dtype == object else feature
-
-
-def _is_positive(labels: Cells) -> NDArray[np.bool_]:
-    classes = pd.unique(labels).tolist()
-    if set(classes) <= {0, 1} or set(classes) == {-1}:
-        return np.asarray(labels == 1)
-    if len(classes) != 2 or isinstance(classes[0], str) != isinstance(classes[1], str):
-        raise ValueError(
-            f"Stumps need labels of two classes, but there are {len(classes):,}: "
-            f"{', '.join(map(show, classes[:5]))}{', ...' if len(classes) > 5 else ''}."
-        )
-    return np.asarray(labels == max(classes))
-
-
 def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps") -> ErrorMatrix:
     """The errors of ``[x_j > t]`` for every feature j and threshold t, both constants included.
 
@@ -101,12 +75,12 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
     """
     grid = as_grid(X, "X", ("object", "feature"))
     values, L = np.asarray(grid.values), len(grid.rows)
-    is_positive = _is_positive(as_labels(y, grid, "X"))
+    is_positive = is_greater_class(as_labels(y, grid, "X"), "stumps")
     positives = pack(is_positive[None])
     firsts = {">": positives ^ all_ones(L)} | ({"<=": positives} if both_directions else {})
     chains = []
     for index, column in enumerate(grid.columns):
-        feature = _feature(grid, values, index)
+        feature = numeric_feature(grid, values, index, "stumps")
         order = np.argsort(feature).astype(np.int32)
         rising = feature[order]
         ends = np.concatenate([[0], np.flatnonzero(rising[1:] != rising[:-1]) + 1, [L]])

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 
 from dscomb.kernels.hypergeometric import log_binomial
-from dscomb.kernels.jit import Floats, Integers, inner, kernel, lean
+from dscomb.kernels.jit import Floats, Integers, inner, int64, kernel, lean
 from dscomb.kernels.vectors import Code, Value, aligned_zeros, vector_code
 
 _LANES = 8
@@ -68,11 +68,8 @@ def _add_products(
     """Add a dot product to the lanes of a row of `sums`. It may read up to a vector too far."""
     total = code.variable(code.read(_FLOATS, sums, code.times(row, _LANES)))
     with code.loop(code.ashr(code.add(count, count.type(_LANES - 1)), count.type(3))) as i:
-        pair = (
-            code.read(_FLOATS, array, start, code.times(i, _LANES))
-            for array, start in [(a, at), (b, bt)]
-        )
-        code.store(code.multiply_add(*pair, code.load(total)), total)
+        x, y = (code.read(_FLOATS, *start, code.times(i, _LANES)) for start in [(a, at), (b, bt)])
+        code.store(code.multiply_add(x, y, code.load(total)), total)
     code.write(code.load(total), sums, code.times(row, _LANES))
 
 
@@ -289,7 +286,7 @@ def walk_chain(
     for q in range(len(steps.ups)):
         n_ups, n_downs = n_ups + steps.ups[q], n_downs + steps.downs[q]
     before, after, lost = _new_cloud(steps, n_ups, n_downs), _new_cloud(steps, n_downs, n_ups), 0.0
-    sums, whole = np.zeros(law.shape[1] * _LANES), np.int64(-1)
+    sums, whole = np.zeros(law.shape[1] * _LANES), int64(-1)
     for i, candidate in enumerate(candidates):
         lost += _walk(before, steps, candidate, whole, whole) + _walk(
             after, steps, candidate, -whole, whole
@@ -315,7 +312,7 @@ def walk_cycle(steps: Steps, candidates: Integers, rows: Integers, law: Floats) 
         for s in range(max(0, m - L + l), min(m, l, (l - lead) // 2) + 1):
             weight = math.exp(log_binomial(m, s, l, L) + log_binomial(L - m, l - s, l, L))
             if weight > steps.negligible:
-                weight = _walk(cloud, steps, candidate, np.int64(1), s)
+                weight = _walk(cloud, steps, candidate, int64(1), s)
                 law[rows[i], s] += cloud.cells[_origin(cloud, s) + l - s]
             lost += weight
     return lost

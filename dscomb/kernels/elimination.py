@@ -76,7 +76,7 @@ def branch(decision: Decision, nodes: Nodes, chosen: Integers, out: Nodes, count
                 a = np.uint64(nodes.columns[i])
                 s = nodes.train_errors[i] + taken * wrong[a]
                 score = unit * (s + share * n_later[a]) + offsets[a]
-                best, least = i if score < least else best, min(score, least)
+                best, least = np.uint64(i) if score < least else best, min(score, least)
             b, start = np.uint64(nodes.columns[best]), end
             n_other = n_later[b]
             bar = unit * (nodes.train_errors[best] + taken * wrong[b]) + offsets[b]

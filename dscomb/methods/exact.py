@@ -40,12 +40,12 @@ class Effort(NamedTuple):
 
 
 def check_effort(
-    eta: Sequence[float], tolerance: float = TOLERANCE, max_seconds: float = MAX_SECONDS
+    tolerance: float = TOLERANCE, max_seconds: float = MAX_SECONDS, eta: Sequence[float] = ()
 ) -> Effort:
     seconds = float(real_number(max_seconds, "max_seconds")[0])
     if seconds <= 0:
         raise ValueError(f"`max_seconds` must be above 0, not {max_seconds}.")
-    return Effort(min(check_tolerance(tolerance), _ETA_SHARE * min(eta)), seconds)
+    return Effort(min([check_tolerance(tolerance), *(_ETA_SHARE * each for each in eta)]), seconds)
 
 
 def check_tolerance(tolerance: float) -> float:
@@ -82,7 +82,7 @@ def cell_routes(words: Words, goal: Goal, enough: float = math.inf) -> Iterator[
         yield from search_routes(rows, min([enough, *map(_cost, found)]))
 
 
-def _quickest(offer: Callable[[Goal], Sequence[Route]], goal: Goal) -> Route | None:
+def quickest(offer: Callable[[Goal], Sequence[Route]], goal: Goal) -> Route | None:
     """Nothing is pruned where the whole law is quick to get."""
     whole = min(offer(goal._replace(tolerance=0.0)), key=_cost, default=None)
     if not goal.tolerance or (whole and whole.seconds <= _UNPRUNED_SECONDS):
@@ -95,13 +95,21 @@ def _from_cells(rows: BitRows, goal: Goal) -> Choice:
     if plain.seconds < _NO_CHOICE_SECONDS or rows.packed_bytes > _MOST_BYTES:
         return Choice(plain, None)
     [words] = compute([task(_distinct, *rows.chunks)], "Reading", is_light=True)
-    other = _quickest(lambda goal: list(cell_routes(words, goal, plain.seconds)), goal)
+    other = quickest(lambda goal: list(cell_routes(words, goal, plain.seconds)), goal)
     return Choice(min(plain, other or plain, key=_cost), int(count_ones(words).min()))
+
+
+def beyond_reach(route: Route, effort: Effort) -> str:
+    cost = "more time or memory than there is"
+    if route.seconds < math.inf:
+        limit = duration(effort.max_seconds)
+        cost = f"about {duration(route.seconds)} of one core, and `max_seconds` allows {limit}"
+    return f"An exact result is beyond reach: the quickest way, by {route.name}, would take {cost}."
 
 
 def choose_route(errors: ErrorMatrix, l: int, learner: str, effort: Effort) -> Choice:
     goal, own, choices = Goal(errors.shape[0], l, learner, effort.tolerance), errors.own_law, []
-    if own and (route := _quickest(own.routes, goal)):
+    if own and (route := quickest(own.routes, goal)):
         choices.append(Choice(route, own.fewest_errors))
     if not choices and isinstance(errors, UnbuiltMatrix):
         raise ValueError(
@@ -112,14 +120,7 @@ def choose_route(errors: ErrorMatrix, l: int, learner: str, effort: Effort) -> C
     if is_open and not isinstance(errors, UnbuiltMatrix):
         choices.append(_from_cells(errors.bits, goal))
     choice = min(choices, key=lambda choice: choice.route.seconds)
-    if (seconds := choice.route.seconds) <= effort.max_seconds:
-        return choice
-    cost = "more time or memory than there is"
-    if seconds < math.inf:
-        limit = duration(effort.max_seconds)
-        cost = f"about {duration(seconds)} of one core, and `max_seconds` allows {limit}"
-    target = " on a `families.random_subset`" * isinstance(errors, UnbuiltMatrix)
-    raise ValueError(
-        f"An exact result is beyond reach: the quickest way, by {choice.route.name}, would take "
-        f"{cost}. Use `estimate` or `bound`{target}."
-    )
+    if choice.route.seconds > effort.max_seconds:
+        target = " on a `families.random_subset`" * isinstance(errors, UnbuiltMatrix)
+        raise ValueError(f"{beyond_reach(choice.route, effort)} Use `estimate` or `bound`{target}.")
+    return choice

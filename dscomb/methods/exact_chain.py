@@ -1,8 +1,9 @@
 """The exact law on a direct chain, along which no object changes twice, and with its negations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from dscomb.methods.exact_core import log_lead_caps, n_tasks, order_of, window
 from dscomb.results.exact_law import ExactLaw, add_exact_laws
 
 _CELL_SECONDS, _ROW_SECONDS = 1.5e-10, 1e-8  # for each object that a walk passes
+_LOOSENESS = 8  # most walks end early, and most cells are dropped well below the threshold
 _UNDERFLOW = 1e-300
 _MOST_OBJECTS = 2**15  # that change: a walk's table takes up to their square in bytes, twice
 
@@ -121,6 +123,11 @@ def _stretch(chain: Chain, kept: Integers) -> tuple[Chain, Integers]:
     return Chain(L, chain.errors[piece], shifted, False), (kept - start) % len(positions)
 
 
+@cache
+def _gauss_nodes(count: int) -> list[list[float]]:
+    return list(np.transpose(roots_sh_legendre(count)).tolist())
+
+
 class Walks(NamedTuple):
     goal: Goal
     chain: Chain
@@ -168,42 +175,40 @@ class Walks(NamedTuple):
         walk += 0 if self.chain.is_cycle else (fixed + width) * width**2 * 4 * _CELL_SECONDS
         return self._n_walks() * self._n_tie_weights[0] * walk if n <= _MOST_OBJECTS else math.inf
 
-    def law(self, part: int = 0, n_parts: int = 1) -> ExactLaw:
-        """The mass of every `n_parts`-th candidate."""
-        (L, l, _, tolerance), chain = self.goal, self.chain
-        candidates, (ups, downs) = plain(self.candidates[part::n_parts], np.int64), chain.changes()
-        layers, rows = np.unique(chain.errors[candidates], return_inverse=True)
-        log_whole, (unit, offsets) = (
-            float(log_binomials(L, l, l, L)),
-            order_of(self.goal, chain.errors),
-        )
+    def _steps(self, tie: float, log_whole: float) -> Steps:
+        (L, l, _, tolerance), errors = self.goal, self.chain.errors
         n_dropped = (
             self._n_walks() * (self._n_changed + 1) * float(self._width(self._n_changed / 4))
         )
-        negligible = max(tolerance * math.exp(log_whole) / n_dropped, _UNDERFLOW)
-        first, lost = 0, self.lost
-        if chain.is_cycle:
-            shape, walk = (len(layers), l + 1), walk_cycle
-            fixed: tuple[object, ...] = ()
-        else:
-            n_wrong = int(chain.errors[0] - downs.sum())
-            sizes = n_wrong, L - self._n_changed - n_wrong
-            wrong, right = (window(self.goal, n, 1 / 8) for n in sizes)
-            chances = [
-                np.exp(log_binomials(n, w.counts, l, L))
-                for n, w in zip(sizes, (wrong, right), strict=True)
-            ]
-            first, lost = wrong.counts[0], lost + wrong.lost + right.lost
-            shape, walk = (len(layers), len(wrong.counts) + self._n_changed), walk_chain
-            fixed = *chances, l - first - right.counts[0]
-        table, dropped = np.zeros(shape), 0.0
-        arrays = [plain(each, np.int64) for each in (ups, downs, chain.errors, offsets)]
-        for tie, weight in zip(*roots_sh_legendre(self._n_tie_weights[0]), strict=True):
-            found = np.zeros(shape)
-            steps = Steps(*arrays, int(unit), L, l, float(tie), negligible)
+        negligible = max(_LOOSENESS * tolerance * math.exp(log_whole) / n_dropped, _UNDERFLOW)
+        unit, offsets = order_of(self.goal, errors)
+        arrays = (plain(each, np.int64) for each in (*self.chain.changes(), errors, offsets))
+        return Steps._make([*arrays, int(unit), L, l, tie, negligible])
+
+    def _fixed(self) -> tuple[tuple[Floats, Floats, int], int, float]:
+        """Of the objects that never change: what a walk needs, the least train errors, the loss."""
+        (L, l, _, _), n_wrong = self.goal, int(self.chain.errors[0] - self.chain.changes()[1].sum())
+        n_right = L - self._n_changed - n_wrong
+        (wrong, lost), (right, more) = (window(self.goal, n, 1 / 8) for n in (n_wrong, n_right))
+        chances = (
+            np.exp(log_binomials(n_wrong, wrong, l, L)),
+            np.exp(log_binomials(n_right, right, l, L)),
+        )
+        return (*chances, l - wrong[0] - right[0]), wrong[0], lost + more
+
+    def law(self, part: int = 0, n_parts: int = 1) -> ExactLaw:
+        """The mass of every `n_parts`-th candidate."""
+        (L, l, _, _), candidates = self.goal, plain(self.candidates[part::n_parts], np.int64)
+        layers, rows = np.unique(self.chain.errors[candidates], return_inverse=True)
+        walk: Callable[..., float] = walk_cycle if self.chain.is_cycle else walk_chain
+        fixed, first, lost = ((), 0, 0.0) if self.chain.is_cycle else self._fixed()
+        table = np.zeros((len(layers), self._n_changed + (len(fixed[0]) if fixed else 1)))
+        log_whole, dropped = float(log_binomials(L, l, l, L)), 0.0
+        for tie, weight in _gauss_nodes(self._n_tie_weights[0]):
+            found, steps = np.zeros_like(table), self._steps(tie, log_whole)
             dropped += weight * walk(steps, candidates, plain(rows, np.int64), *fixed, found)
             table += weight * found
-        lost = dropped / math.exp(log_whole) + (0 if part else lost)
+        lost = dropped / math.exp(log_whole) + (0 if part else self.lost + lost)
         return ExactLaw.from_rows(L, l, layers, np.array(first), logarithm(table) - log_whole, lost)
 
     def plan(self) -> Lazy[ExactLaw]:

@@ -114,7 +114,11 @@ class Frame(NamedTuple):
 
     def law(self, outcomes: Outcomes, lost: float) -> ExactLaw:
         L, l, _, _ = self.goal
-        m, s, j, logs = (column[outcomes.logs > -math.inf] for column in outcomes)
+        is_possible = outcomes.logs > -math.inf
+        (m, s, j), logs = (
+            (column[is_possible] for column in outcomes[:3]),
+            outcomes.logs[is_possible],
+        )
         if not len(logs):
             return ExactLaw(L, l, m, logs, lost)
         cells, rows = np.unique(m * (L + 1) + s, return_inverse=True)

@@ -64,7 +64,8 @@ class RowClasses:
             undecided = pack(np.arange(n)[None] >= done)
             later = (self._words & undecided)[:, min(done, n - 1) // 64 :]
             errors = plain(wrong, np.int64), plain(later.T, np.uint64), count_ones(later)
-            found.append(Decision(size, *errors, n - done, *shared))
+            decided = size, *errors, n - done
+            found.append(Decision._make([*decided, *shared]))
         return found
 
     def law(

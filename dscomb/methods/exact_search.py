@@ -24,8 +24,8 @@ _MOST_CLASSES = 256
 
 
 def _empty_nodes(n_nodes: int, n_entries: int) -> Nodes:
-    by_node, by_entry = np.empty((3, n_nodes + 1), np.int64), np.empty((2, n_entries), np.int32)
-    return Nodes(*by_node[:3], np.empty(n_nodes), *by_entry)
+    starts, roots, places = np.empty((3, n_nodes + 1), np.int64)
+    return Nodes(starts, roots, places, np.empty(n_nodes), *np.empty((2, n_entries), np.int32))
 
 
 def _roots(rows: RowClasses) -> Nodes:

@@ -132,7 +132,7 @@ def exact(
     """
     check_uniform("`exact`", errors)
     question = ask(eps, eta)
-    effort = check_effort(question.eta, tolerance, max_seconds)
+    effort = check_effort(tolerance, max_seconds, question.eta)
     problems = pose(errors, train_size, learner=learner, effort=effort)
     return resume(partial(solve, problems, ["exact"], question), None).dataset
 

@@ -1,6 +1,8 @@
-"""A family of classifiers, built on a table of features."""
+"""A table of features and labels, and the stumps on it."""
 
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,8 @@ from dscomb.readers.rules import option
 from dscomb.readers.sources import open_source
 from dscomb.readers.tables import scanned
 from dscomb.readers.values import is_missing
+
+_MOST_NAMED = 8
 
 
 def _check_options(request: Request) -> None:
@@ -46,13 +50,35 @@ def _rows_to_keep(objects: pd.Index, request: Request) -> tuple[Any, list[str]]:
     return np.ones(len(objects), bool), [f"Kept the rows of {ids}."] if rule else []
 
 
-def read_stumps(path: PathLike, request: Request) -> ErrorMatrix:
-    """The table is held whole."""
+class Sample(NamedTuple):
+    name: str
+    X: pd.DataFrame
+    y: Cells
+    notes: list[str]
+
+
+def _chosen(names: pd.Index, wanted: Sequence[str] | None) -> list[int]:
+    places = {str(name): place for place, name in enumerate(names)}
+    for name in wanted or ():
+        if name not in places:
+            known = ", ".join(map(show, list(places)[:_MOST_NAMED])) + ", ..." * (
+                len(places) > _MOST_NAMED
+            )
+            raise ValueError(f"No feature is named {show(name)}. The table has {known}.")
+    return [places[name] for name in dict.fromkeys(wanted)] if wanted else [*range(len(names))]
+
+
+@contextmanager
+def opened_sample(
+    path: PathLike, request: Request, features: Sequence[str] | None
+) -> Iterator[tuple[Sample, Callable[[str], Cells]]]:
+    """The table, held whole, and a function for its groups or classes. Errors name the file."""
     _check_options(request)
     with opened(path) as file, open_source(file, request) as source:
         with scanned(source, range(len(source.names))) as table:
             roles = find_roles(table, request, features=True)
-            columns = [interpret(table.held[i], table.decimal_comma) for i in roles.columns]
+            places = _chosen(roles.names, features)
+            columns = [interpret(table.held[roles.columns[i]], table.decimal_comma) for i in places]
         kept, notes = _rows_to_keep(roles.objects, request)
         if request.rules.missing == "drop":
             n_missing = (sum(map(_gaps, columns)) + pd.isna(roles.labels)) * kept
@@ -60,7 +86,18 @@ def read_stumps(path: PathLike, request: Request) -> ErrorMatrix:
             items, cells = int(np.count_nonzero(n_missing)), int(n_missing.sum())
             notes.append(f"Dropped {counted(items, 'item')} with {counted(cells, 'missing cell')}.")
         cells_kept = np.stack([column[kept] for column in columns]).T
-        frame = pd.DataFrame(cells_kept, roles.objects[kept], roles.names, copy=False)
-        errors = stumps(frame, roles.labels[kept], name=file.stem)
-        errors = errors.with_notes(*source.notes, *roles.notes, *notes)
-        return request.rules.with_scheme(errors, lambda _: roles.scheme[kept])
+        names = [roles.names[i] for i in places]
+        frame = pd.DataFrame(cells_kept, roles.objects[kept], names, copy=False)
+        notes = [*source.notes, *roles.notes, *notes]
+        yield Sample(file.stem, frame, roles.labels[kept], notes), lambda _: roles.scheme[kept]
+
+
+def read_stumps(
+    path: PathLike,
+    request: Request,
+    features: Sequence[str] | None = None,
+    one_direction: bool = False,
+) -> ErrorMatrix:
+    with opened_sample(path, request, features) as ((name, X, y, notes), scheme):
+        errors = stumps(X, y, not one_direction, name=name).with_notes(*notes)
+        return request.rules.with_scheme(errors, scheme)

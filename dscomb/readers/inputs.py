@@ -1,4 +1,4 @@
-"""The inputs of the command line: tables, logs, stores, families on a table, and the example."""
+"""The inputs of the command line: tables, logs, stores, families, model sets and the example."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,8 +10,9 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
-from dscomb.readers.features import read_stumps
+from dscomb.readers.features import Sample, opened_sample, read_stumps
 from dscomb.readers.files import check_exists, naming
+from dscomb.readers.formulas import is_formula, read_formula
 from dscomb.readers.logs import holds_logs, read_log_inputs
 from dscomb.readers.matrices import is_log, read_tables, tables_in
 from dscomb.readers.request import ASK_POLARITY, Request
@@ -20,6 +21,7 @@ from dscomb.readers.rules import Polarity, Rules, option
 Options = dict[str, Any]  # those that are given
 
 _ASK_FEATURES = "--family needs a table of features and --label COLUMN, and no --values."
+_OF_FAMILY = ["features", "one_direction"]
 _RULES = list(vars(Rules()))
 _CHOICES = ["metric", "filter", "tasks", "items"]  # among the outcomes in logs
 
@@ -64,6 +66,10 @@ def _without(options: Options, names: Collection[str]) -> Options:
     return {name: value for name, value in options.items() if name not in names}
 
 
+def _request(options: Options) -> Request:
+    return Request(**_without(options, _RULES), rules=Rules(**_only(options, _RULES)))
+
+
 def _load_stores(paths: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     rules = Rules(**_only(options, ["group_before"]))
     stores = {path: _open_store(path, ErrorMatrix) for path in paths}
@@ -75,7 +81,9 @@ def _load_stores(paths: Sequence[str], options: Options) -> dict[str, ErrorMatri
 
 
 def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
-    rest = _without(options, [*_RULES, "family"])
+    of_family = _only(options, _OF_FAMILY)
+    if "family" not in options:
+        _refuse(of_family, "a table without --family")
     for path in paths:
         check_exists(path)
         is_folder, has_label = as_place(path).is_folder(), "label" in options
@@ -84,9 +92,9 @@ def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatri
         if not has_label and "values" not in options:
             found = " is not a dscomb store, but holds tables." if is_folder else ":"
             raise ValueError(f"{path}{found} {ASK_POLARITY}")
-    request = Request(**rest, rules=Rules(**_only(options, _RULES)))
+    request = _request(_without(options, ["family", *_OF_FAMILY]))
     if "family" in options:
-        return {path: read_stumps(path, request) for path in paths}
+        return {path: read_stumps(path, request, **of_family) for path in paths}
     return read_tables(paths, request)
 
 
@@ -94,21 +102,51 @@ def _load(sources: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     """Each kind of input gets the options that it takes. One that none takes is refused."""
     wants_tables = _only(options, ["values", "label"])
     finds_logs = partial(is_log, score=options.get("score")) if wants_tables else holds_logs
+    formulas = list(filter(is_formula, sources))
+    sources = [path for path in sources if path not in formulas]
     logs = list(filter(finds_logs, sources))
     stores = [path for path in sources if path not in logs and _is_store(path)]
     tables = [path for path in sources if path not in logs + stores]
     for_logs = _only(options, [*_RULES, *_CHOICES]) if logs else {}
     for_tables = _without(options, _CHOICES if logs else ["items"]) if tables else {}
-    unused = _without(options, ["group_before", *for_logs, *for_tables])
+    unused = _without(options, [*["group_before"] * bool(sources), *for_logs, *for_tables])
     if stores or unused.get("values") == "correct":  # stores and logs know what their cells mean
         unused.pop("values", None)
-    kinds = {"logs": logs, "a store": stores, "a table": tables}
+    kinds = {"logs": logs, "a store": stores, "a table": tables, "a model set": formulas}
     _refuse(unused, " or ".join(kind for kind, paths in kinds.items() if paths))
     return (
-        _load_stores(stores, options)
+        {text: read_formula(text) for text in formulas}
+        | _load_stores(stores, options)
         | (read_log_inputs(logs, **for_logs) if logs else {})
         | (_load_tables(tables, for_tables) if tables else {})
     )
+
+
+def _check_distinct(sources: Sequence[str]) -> None:
+    for place, count in Counter(map(as_place, sources)).most_common(1):
+        if count > 1:
+            raise ValueError(f"The input {place} is given {count} times.")
+
+
+def _by_name[T: (ErrorMatrix, Sample)](by_path: dict[str, T]) -> dict[str, T]:
+    names = [each.name or Path(path).stem for path, each in by_path.items()]
+    return {
+        name if names.count(name) == 1 else path: each
+        for name, (path, each) in zip(names, by_path.items(), strict=True)
+    }
+
+
+def load_samples(
+    paths: Sequence[str], features: Sequence[str] | None, **options: Any
+) -> dict[str, Sample]:
+    """Tables of features, named as by `load_inputs`."""
+    _check_distinct(paths)
+    request, samples = _request(options), {}
+    for path in paths:
+        check_exists(path)
+        with opened_sample(path, request, features) as (sample, _):
+            samples[path] = sample
+    return _by_name(samples)
 
 
 def load_inputs(
@@ -120,15 +158,8 @@ def load_inputs(
     **options: Any,
 ) -> dict[str, ErrorMatrix]:
     """Each input by its name, or by its path where two names are equal."""
-    for place, count in Counter(map(as_place, sources)).most_common(1):
-        if count > 1:
-            raise ValueError(f"The input {place} is given {count} times.")
+    _check_distinct(sources)
     options |= {"values": values, "label": label, "family": family, "header": header}
-    options["transpose"] = options.get("transpose") or None
+    options |= {flag: options.get(flag) or None for flag in ("transpose", "one_direction")}
     loaded = _load(sources, {name: value for name, value in options.items() if value is not None})
-    matrices = {path: loaded[path] for path in sources if path in loaded}
-    names = [matrix.name or Path(path).stem for path, matrix in matrices.items()]
-    return {
-        name if names.count(name) == 1 else path: matrix
-        for name, (path, matrix) in zip(names, matrices.items(), strict=True)
-    }
+    return _by_name({path: loaded[path] for path in sources if path in loaded})

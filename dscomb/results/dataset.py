@@ -115,3 +115,29 @@ def build_dataset(
                 variables[name].data[i, j] = measures[name]
     result.attrs = {**settings, "dscomb_version": __version__}
     return _with_layers(result, table) if "layer_Q" in examples else result
+
+
+def ccv_dataset(
+    name: str,
+    L: int,
+    l: int,
+    approaches: Mapping[str, tuple[str, str]],
+    ccv: Any,
+    lost: Any,
+    **along: Any,
+) -> xr.Dataset:
+    """For formulas that give no law. Each approach has its kind and its learner."""
+    kinds, learners = zip(*approaches.values(), strict=True)
+    coordinates = {
+        "dataset": texts([str(name)]),
+        "L": ("dataset", [L]),
+        "train_size": ("dataset", [l]),
+        "approach": texts([*approaches]),
+        "kind": ("approach", texts(kinds)),
+        "learner": ("approach", texts(learners)),
+    }
+    variables = {
+        measure: (("dataset", "approach", *along), [values], {"long_name": MEASURES[measure][1]})
+        for measure, values in [("CCV", ccv), ("lost_mass", lost)]
+    }
+    return xr.Dataset(variables, coordinates | along, {"dscomb_version": __version__})

@@ -56,6 +56,12 @@ def _mean(marginals: Marginals, statistic: Statistic, known: _Tails) -> float:
     return marginal.level(index) + marginal.excess(index)
 
 
+def mean_of(law: Law, statistic: Statistic) -> float:
+    """CCV or EOF alone."""
+    marginals = law.marginals()
+    return _mean(marginals, statistic, _tails(marginals, statistic, (_WHOLE,)))
+
+
 def _collect(Q: _Tails, R: _Tails, ccv: float, eof: float, *epsilon: float) -> Measures:
     return {
         "Q": np.minimum(Q.masses[1:], 1),

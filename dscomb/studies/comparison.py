@@ -234,7 +234,7 @@ def compare(
     approaches = choices(DEFAULT_METHODS if methods is None else methods, "methods", KINDS)
     check_uniform("`compare`", errors, partitions, draws)
     question = ask(eps, eta)
-    effort = check_effort(question.eta)
+    effort = check_effort(eta=question.eta)
     problems = pose(
         errors, train_size, partitions=partitions, draws=draws, seed=seed, effort=effort
     )

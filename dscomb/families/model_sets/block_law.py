@@ -87,7 +87,7 @@ class Orbits:
 def _pick(profiles: Profiles, goal: Goal, trains: Integers) -> Outcomes:
     tests, m = np.array(profiles.sizes) - trains, profiles.errors.sum(axis=1)
     # A profile's best vectors put as many errors in test as fit there.
-    s = sum(np.maximum(profiles.errors[:, b] - tests[:, b, None], 0) for b in range(2))
+    s = np.add(*(np.maximum(profiles.errors[:, b] - tests[:, b, None], 0) for b in range(2)))
     unit, offsets = order_of(goal, m)
     scores = unit * (s - s.min(axis=1, keepdims=True)) + offsets
     orbits, best = np.nonzero(scores == scores.min(axis=1, keepdims=True))

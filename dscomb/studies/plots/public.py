@@ -8,8 +8,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from dscomb.data.places import PathLike
+from dscomb.data.text import amount
 from dscomb.results.export import file_writer
-from dscomb.studies.plots import graph, luck, samples, tails
+from dscomb.studies.plots import graph, luck, profiles, samples, tails
 from dscomb.studies.plots.canvas import FORMATS, Plot, render, styled
 from dscomb.studies.plots.names import shorten
 from dscomb.studies.plots.reading import Panel, read
@@ -26,6 +27,9 @@ PANELS = {
     "observable": samples.OBSERVABLE,
     "rademacher": samples.RADEMACHER,
     "graph": graph.GRAPH,
+    "neighbours": profiles.NEIGHBOURS,
+    "compactness": profiles.COMPACTNESS,
+    "monotonicity": profiles.MONOTONICITY,
 }
 MAX_PANELS = 100
 
@@ -70,10 +74,12 @@ def _datasets(result: xr.Dataset) -> list[xr.Dataset]:
 
 def _subtitle(result: xr.Dataset) -> str:
     found = {key: read(result, str(key)).item() for key in result.coords if not result[key].ndim}
-    words = {"L": "L = {:,}", "train_size": "ℓ = {:,}", "D": "D = {:,}"}
+    words = {"L": "L = {}", "train_size": "ℓ = {}", "D": "D = {}"}
     if "winner" in result:
-        words = {"L": "{:,} items", "D": "{:,} model" + "s" * (found.get("D") != 1)}
-    sizes = ", ".join(text.format(int(found[key])) for key, text in words.items() if key in found)
+        words = {"L": "{} items", "D": "{} model" + "s" * (found.get("D") != 1)}
+    sizes = ", ".join(
+        text.format(amount(found[key])) for key, text in words.items() if key in found
+    )
     return ": ".join(filter(None, [shorten(found.get("dataset", ""), 48), sizes]))
 
 
@@ -140,7 +146,8 @@ def plot(
     kind : str, or a list of them, optional
         By default every panel that the result supports. For a `report`: ``"scores"``, ``"wins"``,
         ``"luck_by_models"`` and ``"luck_by_train_size"``. For others: ``"Q"``, ``"epsilon"``,
-        ``"layers"``, ``"observable"``, ``"rademacher"`` and ``"graph"``.
+        ``"layers"``, ``"observable"``, ``"rademacher"``, ``"graph"``, ``"neighbours"``,
+        ``"compactness"`` and ``"monotonicity"``.
     path : file ending in .png, .svg or .pdf, optional
         Where to save the figure. An existing file is replaced only with `overwrite`.
 

@@ -1,0 +1,6 @@
+"""scikit-learn classifiers that choose by combinatorial measures of overfitting."""
+
+from dscomb.learners.prototypes import PrototypeClassifier
+from dscomb.learners.tree import OverfittingTreeClassifier
+
+__all__ = ["OverfittingTreeClassifier", "PrototypeClassifier"]
