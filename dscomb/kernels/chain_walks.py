@@ -55,7 +55,9 @@ def _blend(code: Code, cells: Value, start: Value, stop: Value, shift: Value, ra
     """Mix each cell with the one `shift` before it, downwards and in whole vectors."""
     stay, move = (code.broadcast(code.read(ir.DoubleType(), rates, i), _LANES) for i in range(2))
     first, last = (code.and_(at, at.type(-_LANES)) for at in (start, code.sub(stop, stop.type(1))))
-    with code.loop(code.add(code.ashr(code.sub(last, first), last.type(3)), last.type(1))) as i:
+    with code.loop(
+        code.add(code.ashr(code.sub(last, first), last.type(_LANES.bit_length() - 1)), last.type(1))
+    ) as i:
         at = code.sub(last, code.times(i, _LANES))
         moved = code.fmul(move, code.read(_FLOATS, cells, code.sub(at, shift)))
         code.write(code.multiply_add(stay, code.read(_FLOATS, cells, at), moved), cells, at)
@@ -67,7 +69,9 @@ def _add_products(
 ) -> None:
     """Add a dot product to the lanes of a row of `sums`. It may read up to a vector too far."""
     total = code.variable(code.read(_FLOATS, sums, code.times(row, _LANES)))
-    with code.loop(code.ashr(code.add(count, count.type(_LANES - 1)), count.type(3))) as i:
+    with code.loop(
+        code.ashr(code.add(count, count.type(_LANES - 1)), count.type(_LANES.bit_length() - 1))
+    ) as i:
         x, y = (code.read(_FLOATS, *start, code.times(i, _LANES)) for start in [(a, at), (b, bt)])
         code.store(code.multiply_add(x, y, code.load(total)), total)
     code.write(code.load(total), sums, code.times(row, _LANES))

@@ -18,7 +18,7 @@ from dscomb.kernels.log_tables import log_binomials, logarithm
 from dscomb.methods.exact_core import log_lead_caps, n_tasks, order_of, window
 from dscomb.results.exact_law import ExactLaw, add_exact_laws
 
-_CELL_SECONDS, _ROW_SECONDS = 1.5e-10, 1e-8  # for each object that a walk passes
+_CELL_SECONDS, _ROW_SECONDS = 4e-11, 6.5e-9  # for each object that a walk passes
 _LOOSENESS = 8  # most walks end early, and most cells are dropped well below the threshold
 _UNDERFLOW = 1e-300
 _MOST_OBJECTS = 2**15  # that change: a walk's table takes up to their square in bytes, twice
@@ -172,7 +172,7 @@ class Walks(NamedTuple):
         width = float(self._width(n / 8 if self.chain.is_cycle else n / 5))
         walk = n * width * (width / 2 * _CELL_SECONDS + _ROW_SECONDS)
         fixed = float(self._width((L - n) / 2))
-        walk += 0 if self.chain.is_cycle else (fixed + width) * width**2 * 4 * _CELL_SECONDS
+        walk += 0 if self.chain.is_cycle else (fixed + width) * width**2 * 10 * _CELL_SECONDS
         return self._n_walks() * self._n_tie_weights[0] * walk if n <= _MOST_OBJECTS else math.inf
 
     def _steps(self, tie: float, log_whole: float) -> Steps:

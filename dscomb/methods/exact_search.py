@@ -15,7 +15,7 @@ from dscomb.results.exact_law import ExactLaw
 
 Top = tuple[int, Nodes, Integers, Floats]  # a depth, its nodes, their order, the closed counts
 
-_ENTRY_SECONDS, _NODE_SECONDS = 4e-9, 2e-8
+_ENTRY_SECONDS, _NODE_SECONDS = 1.2e-8, 4e-8
 _SLAB = 2**17  # live columns in the children of one call, which stay in the cache
 _MOST_TOP = 2**22
 _NODES_A_TASK = 256
