@@ -107,7 +107,7 @@ def test_learners_are_tested_on_held_out_objects(run, command, model, shown):
         ("exact bowl(9,2)", "bowl is no file and no model set; those are ball"),
         ("exact ball(9,2)", "missing a required argument: 'radius'; ball takes n_objects"),
         ("exact ball(9,10,1)", r"'ball\(9,10,1\)': n_errors <= n_objects must hold"),
-        ("exact ball(9,2,1) --values correct", "does not apply to a model set"),
+        ("exact ball(9,2,1) --label y", "does not apply to a model set"),
         ("exact ball(9,2,open('x','w'))", "open is no file and no model set"),
         ("estimate ball(999,99,30)", "cannot be built"),
         ("exact people.csv --label kind --family stumps --max-seconds 1", "beyond reach"),

@@ -37,7 +37,8 @@ def test_exact_with_one_object_on_a_side(cells, learner, leave_one_out):
 
 
 @pytest.mark.parametrize("learner", ["pessimistic", "random"])
-def test_exact_over_many_batches_equals_the_fixed_classifier_law(learner):
+def test_exact_over_many_batches_equals_the_fixed_classifier_law(learner, monkeypatch):
+    monkeypatch.setattr("dscomb.methods.exact._NO_CHOICE_SECONDS", math.inf)
     cells = np.arange(24)[:, None] < 9
     law = naive.bound_law(cells, 11, "vc")
     eps = naive.thresholds(law)

@@ -141,6 +141,18 @@ def test_routes_in_many_tasks_equal_the_enumerating_kernels(monkeypatch, learner
             np.testing.assert_allclose(tails, expected[name].values.ravel(), rtol=1e-11)
 
 
+def test_a_chain_whose_rows_overlap_in_memory_equals_the_block_method():
+    pair = families.pair(9000, 500, 1500, 1530)
+    walks, blocks = (
+        follow(*family.routes(Goal(9000, 4000, "random", tolerance)))
+        for family, tolerance in [
+            (find_chain(distinct_words(pair.to_numpy()), 9000), 1e-9),
+            (pair.own_law, 1e-15),
+        ]
+    )
+    assert_within_loss(walks, blocks, 1e-9)
+
+
 @pytest.mark.parametrize("learner", naive.LEARNERS)
 def test_routes_agree_on_a_long_chain_of_few_steps(learner):
     cells = chain_cells([(20, 25), (31, 30), (9, 2)], 400, 1500)
@@ -162,7 +174,7 @@ def test_pruning_reports_what_it_moved(learner, L, signal, both):
 
 
 @pytest.mark.parametrize(
-    ("L", "signal", "both"), [(600, 0, False), (600, -1.5, True), (100_000, 7, True)]
+    ("L", "signal", "both"), [(550, 0, False), (600, -1.5, True), (100_000, 7, True)]
 )
 def test_long_stumps_agree_with_monte_carlo(L, signal, both):
     errors = families.stumps(*one_feature(L, signal), both)

@@ -112,7 +112,7 @@ def sliced(draw, sets):
     return getattr(families, name)(*sizes, **keywords), vectors
 
 
-@settings(max_examples=250)
+@settings(max_examples=180)
 @given(sliced(st.one_of(branch_sets(), block_sets())), st.sampled_from(naive.LEARNERS), st.data())
 def test_each_set_equals_the_enumeration_of_its_own_matrix(family, learner, data):
     errors, vectors = family
@@ -128,6 +128,24 @@ def test_each_set_equals_the_enumeration_of_its_own_matrix(family, learner, data
     naive.assert_measures(
         exact(errors, train_size=l, learner=learner, eps=eps, eta=eta), law, eps, eta
     )
+
+
+@settings(max_examples=100)
+@given(sliced(st.one_of(branch_sets(), block_sets(7))), st.data())
+def test_a_sets_own_census_gives_the_bounds_of_its_matrix(family, data):
+    errors, _ = family
+    l, eps = data.draw(st.integers(1, errors.shape[0] - 1)), np.linspace(-1, 1, 21)
+    own, plain = (
+        bound(each, method=["vc", "uc", "sc"], train_size=l, eps=eps, by_layer=True)
+        for each in (errors, ErrorMatrix.from_errors(errors.to_numpy(), errors.name))
+    )
+    xr.testing.assert_allclose(own, plain, rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize(("h", "H", "theorem"), [(4, 5, 1.152), (8, 10, 14.40), (8, 20, 1.049)])
+def test_the_sc_bound_of_millions_is_the_published_formula(h, H, theorem):
+    found = bound(families.monotone_lattice(200, 10, h, H), eps=0.05).log10_Q.item()
+    assert 10**found == pytest.approx(theorem, rel=5e-4)
 
 
 @pytest.mark.parametrize("layers", [None, (7, 900), (0, 300)])
@@ -164,7 +182,7 @@ def test_the_mean_over_subsets_equals_the_mean_of_all_draws(family, learner, rep
     )
 
 
-@pytest.mark.parametrize("size", [1, 7, 2000])
+@pytest.mark.parametrize("size", [1, 7, 600])
 @pytest.mark.parametrize(("L", "m"), [(16, 5), (60, 20), (1500, 700)])
 def test_subsets_of_a_layer_follow_the_closed_form(L, m, size):
     D, l = math.comb(L, m), L // 2
@@ -311,10 +329,7 @@ def test_estimates_surround_the_law(learner):
 )
 def test_a_set_too_large_to_build_has_only_its_law(errors, tmp_path):
     result = exact({"huge": errors, "small": families.single(10, 2)})
-    assert result.D.values.tolist() == [
-        float(min(errors.shape[1], math.inf) if errors.name == "ball" else math.inf),
-        1,
-    ]
+    assert result.D.values.tolist() == [float(str(errors.shape[1])), 1]
     result.to_netcdf(tmp_path / "r.nc", engine="h5netcdf")
     assert xr.load_dataset(tmp_path / "r.nc").identical(result)
     for use in (

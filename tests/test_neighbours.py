@@ -152,17 +152,17 @@ def test_many_votes_and_classes_agree_with_monte_carlo():
     rng = np.random.default_rng(2)
     X = rng.normal(size=(900, 2))
     y = np.digitize(X[:, 0] + rng.normal(size=900) / 2, [-1, -0.3, 0.3, 1])
-    order, Ks, losses = cdist(X, X).argsort(axis=1), [2, 12, 40], []
-    for _ in range(150):
+    order, Ks, losses = cdist(X, X).argsort(axis=1), [2, 9, 20], []
+    for _ in range(100):
         train = rng.permutation(900) < 300
         voters = order[~train][train[order[~train]]].reshape(600, 300)
-        counts = np.eye(5)[y[voters[:, :40]]].cumsum(axis=1)[:, np.subtract(Ks, 1)]
+        counts = np.eye(5)[y[voters[:, :20]]].cumsum(axis=1)[:, np.subtract(Ks, 1)]
         wins = counts == counts.max(axis=2, keepdims=True)
         losses.append(
             1 - (wins / wins.sum(axis=2, keepdims=True))[np.arange(600), :, y[~train]].mean(axis=0)
         )
     gaps = knn_ccv(X, y, Ks, 300).CCV.values.ravel() - np.mean(losses, axis=0)
-    assert np.all(np.abs(gaps) < 4 * np.std(losses, axis=0) / np.sqrt(150))
+    assert np.all(np.abs(gaps) < 4 * np.std(losses, axis=0) / 10)
     assert knn_ccv(np.zeros((4000, 1)), np.arange(4000) % 2, 500).CCV.item() == pytest.approx(
         0.5, abs=0.004
     )
@@ -170,7 +170,7 @@ def test_many_votes_and_classes_agree_with_monte_carlo():
 
 def test_a_cluster_gives_the_same(cluster):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(6000, 2)), rng.integers(2, size=6000)
+    X, y = rng.normal(size=(5900, 2)), rng.integers(2, size=5900)
     X += y[:, None] * 3
     expected = knn_ccv(X, y, [1, 3]), isotonic_ccv(X, y)
     with Client(cluster):

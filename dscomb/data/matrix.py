@@ -58,7 +58,7 @@ class ErrorMatrix:
     Build one with `from_errors`, `from_correct`, `from_predictions`, `from_search`,
     `dscomb.read_table` or a function of `dscomb.families`. It keeps your columns, their order and
     their labels. Methods count equal columns once. A family also sets `growth`, its size on any
-    number of objects.
+    number of objects, and `own_law`, if its exact law needs no cells.
 
     Examples
     --------

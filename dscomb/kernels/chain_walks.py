@@ -79,8 +79,11 @@ def _add_products(
 
 @inner
 def _new_cloud(steps: Steps, n_x: int, n_y: int) -> Cloud:
-    stride = (n_y // _LANES + 3 | 1) * _LANES  # odd in cache lines, so that rows share no cache set
-    cells = aligned_zeros(8 * stride * (n_x + 2)).view(np.float64)
+    # By Hoeffding's inequality the cells that are kept lie within so many values of y. So rows may
+    # overlap in memory, where one of them is zero.
+    width = min(n_y, int(math.sqrt(-2 * n_y * math.log(steps.negligible))) + 2 * _TRIM_EVERY)
+    stride = (width // _LANES + 3 | 1) * _LANES  # odd, so that rows share no set of the cache
+    cells = aligned_zeros(8 * (stride * (n_x + 3) + n_y)).view(np.float64)
     spans, rates = np.zeros((n_x + 2, 2), np.int64), np.empty(2)
     spans[:, 0] = _FAR
     rates[0], rates[1] = 1 - steps.train_size / steps.n_objects, steps.train_size / steps.n_objects
@@ -240,7 +243,9 @@ def _add_multiple(sums: Floats, factor: float, terms: Floats) -> None:
 @inner
 def _join(a: Cloud, b: Cloud, wrong: Floats, right: Floats, n_train: int, sums: Floats) -> None:
     """By the train errors: both sides and the objects that never change fill the train sample."""
-    (top, bottom), n_y = (a.rows[0], a.rows[1]), a.stride + len(right)
+    top, bottom, n_y = a.rows[0], a.rows[1], 0
+    for x in range(top, bottom):
+        n_y = max(n_y, a.spans[x + 1, 1] + len(right))
     low, high = _FAR, 0  # the train objects of side b
     for x in range(b.rows[0], b.rows[1]):
         if b.spans[x + 1, 1]:
@@ -317,6 +322,7 @@ def walk_cycle(steps: Steps, candidates: Integers, rows: Integers, law: Floats) 
             weight = math.exp(log_binomial(m, s, l, L) + log_binomial(L - m, l - s, l, L))
             if weight > steps.negligible:
                 weight = _walk(cloud, steps, candidate, int64(1), s)
-                law[rows[i], s] += cloud.cells[_origin(cloud, s) + l - s]
+                if cloud.spans[s + 1, 0] <= l - s < cloud.spans[s + 1, 1]:
+                    law[rows[i], s] += cloud.cells[_origin(cloud, s) + l - s]
             lost += weight
     return lost

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from dscomb.kernels.hashing import random_word
 from dscomb.kernels.hypergeometric import log_mass, log_tail
-from dscomb.kernels.jit import Floats, Integers, inner, int64, kernel, lean
+from dscomb.kernels.jit import Floats, Integers, Words, inner, int64, kernel, lean
 
-_MEMO_LOSSES = 2**19
+_MEMO_LOSSES = 2**18
 _NEGLIGIBLE = 1e-22
 
 
@@ -130,11 +130,23 @@ def _group_losses(ballot: Ballot, tally: Integers, seen: Integers, losses: Float
                 losses[k] += chances[k, b] * max(1 - wins[k, b], 0)
 
 
+class Memo(NamedTuple):
+    """Few tallies of classes occur, so the losses of each are kept under its hash."""
+
+    keys: Words
+    losses: Floats
+
+    @classmethod
+    def empty(cls, ballot: Ballot, n_queries: int) -> Memo:
+        most = min(_MEMO_LOSSES // len(ballot.n_votes), n_queries * ballot.n_ranks)
+        n_slots = 1 << most.bit_length()
+        return cls(np.zeros(n_slots, np.uint64), np.empty((n_slots, len(ballot.n_votes))))
+
+
 @lean
 def _signature(n_near: int, n_group: int, is_own: bool) -> np.uint64:
     """One class's part of a hash that ignores the order of the others."""
-    position = np.uint64(n_near << 32 | n_group << 1 | is_own)
-    return random_word(np.uint64(0), position) if n_near + n_group else np.uint64(0)
+    return random_word(np.uint64(is_own), np.uint64(n_near << 32 | n_group))
 
 
 @kernel
@@ -143,57 +155,67 @@ def add_votes(
     queries: Integers,
     neighbours: Integers,
     is_tied: NDArray[np.bool_],
+    memo: Memo,
     losses: Floats,
     profile: Floats,
 ) -> None:
     """Add the queries' chances of an error by K, and their neighbours of another class by rank.
 
-    `is_tied` marks the neighbours that are as far as the next. Few tallies of classes occur, so the
-    losses of each are kept under its hash.
+    `is_tied` marks the neighbours that are as far as the next.
     """
-    n_slots = 1
-    while 2 * n_slots <= min(_MEMO_LOSSES // len(losses), neighbours.size):
-        n_slots *= 2
-    keys, known = np.zeros(n_slots, np.uint64), np.empty((n_slots, len(losses)))
     tally = np.zeros((ballot.n_classes, 2), np.int64)  # the nearer objects, and the group's
     seen, grouped = np.empty(ballot.n_classes, np.int64), np.empty(ballot.n_classes, np.int64)
-    classes, copies, sums = ballot.classes, ballot.copies, np.empty(len(losses))
+    signatures, sums = np.zeros(ballot.n_classes, np.uint64), np.empty(len(losses))
+    classes, copies, (keys, known) = ballot.classes, ballot.copies, memo
     for row, query in enumerate(queries):
-        own, key, n_seen, n_grouped, n_near, n_group = classes[query], np.uint64(0), 1, 0, 0, 0
-        seen[0], sums[:] = own, 0
+        own, others, n_seen, n_grouped, n_near, n_group = (
+            np.uint64(classes[query]),
+            np.uint64(0),
+            1,
+            0,
+            0,
+            0,
+        )
+        seen[0] = own
+        for k in range(len(sums)):
+            sums[k] = 0
         for at in range(neighbours.shape[1]):
-            neighbour = neighbours[row, at]
-            c, count = classes[neighbour], copies[neighbour] - (neighbour == query)
-            if count and not tally[c, 1]:
+            neighbour = np.uint64(neighbours[row, at])
+            c, count = (
+                np.uint64(classes[neighbour]),
+                copies[neighbour] - (int64(neighbour) == query),
+            )
+            if c != own and not tally[c, 1]:
                 grouped[n_grouped], n_grouped = c, n_grouped + 1
-                if c != own and not tally[c, 0]:
+                if not tally[c, 0]:
                     seen[n_seen], n_seen = c, n_seen + 1
             tally[c, 1], n_group = tally[c, 1] + count, n_group + count
             if is_tied[row, at] or not n_group:
                 continue
-            for i in range(n_grouped):
-                c = grouped[i]
-                key += _signature(tally[c, 0], tally[c, 1], c == own) - _signature(
-                    tally[c, 0], int64(0), c == own
-                )
             if n_seen > 1:
-                slot = int64(key & np.uint64(n_slots - 1))
+                key = others + _signature(tally[own, 0], tally[own, 1], True)
+                for i in range(n_grouped):
+                    c = np.uint64(grouped[i])
+                    key += _signature(tally[c, 0], tally[c, 1], False) - signatures[c]
+                slot = key & np.uint64(len(keys) - 1)
                 if keys[slot] != key:
                     keys[slot] = key
                     _group_losses(ballot, tally, seen[:n_seen], known[slot])
                 for k in range(len(sums)):
                     sums[k] += known[slot, k]
-                for rank in range(n_near, min(n_near + n_group, len(profile))):
-                    profile[rank] += copies[query] * (1 - tally[own, 1] / n_group)
+            for rank in range(n_near, min(n_near + n_group, len(profile)) if n_grouped else 0):
+                profile[rank] += copies[query] * (1 - tally[own, 1] / n_group)
             for i in range(n_grouped):
-                c = grouped[i]
-                key -= _signature(tally[c, 0], tally[c, 1], c == own)
+                c = np.uint64(grouped[i])
                 tally[c, 0], tally[c, 1] = tally[c, 0] + tally[c, 1], 0
-                key += _signature(tally[c, 0], int64(0), c == own)
+                others -= signatures[c]
+                signatures[c] = _signature(tally[c, 0], int64(0), False)
+                others += signatures[c]
+            tally[own, 0], tally[own, 1] = tally[own, 0] + tally[own, 1], 0
             n_near, n_group, n_grouped = n_near + n_group, 0, 0
             if n_near >= ballot.n_ranks:
                 break
         for i in range(n_seen):
-            tally[seen[i], 0] = 0
+            tally[seen[i], 0] = signatures[seen[i]] = 0
         for k in range(len(sums)):
             losses[k] += copies[query] * sums[k]

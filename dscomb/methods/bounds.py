@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dscomb.data.census import Census
 from dscomb.data.rows import BitRows
 from dscomb.data.tasks import Lazy, task
 from dscomb.kernels.tally import count_rows
@@ -15,6 +16,8 @@ from dscomb.methods.sokolov import plan_sokolov
 from dscomb.results.classical_law import ClassicalLaw
 from dscomb.results.law import BoundLaw
 from dscomb.results.term_law import TermLaw
+
+Pins = Callable[[Census], tuple[Any, Any]]  # the objects that must be in train, and in test
 
 
 def _vc(L: int, l: int, vertices: Vertices) -> TermLaw:
@@ -28,6 +31,11 @@ def _uc(L: int, l: int, vertices: Vertices, links: Links) -> TermLaw:
 
 def _sc(L: int, l: int, vertices: Vertices, links: Links, inferiority: Numbers) -> TermLaw:
     return TermLaw.count(L, l, vertices.errors, links.up, inferiority)
+
+
+def census_law(L: int, l: int, census: Census, pins: Pins) -> TermLaw:
+    terms = np.column_stack(np.broadcast_arrays(census.errors, *pins(census), census.counts))
+    return TermLaw(L, l, terms[np.lexsort(terms.T[::-1])].astype(np.int32))
 
 
 def _classical(L: int, l: int, vertices: Vertices) -> ClassicalLaw:
@@ -52,19 +60,26 @@ class Bound(NamedTuple):
     rebuild: Callable[[Any], BoundLaw] = TermLaw.rebuild  # from a checkpoint's record
     check: Callable[[int, Sequence[int]], None] = lambda L, train_sizes: None
     row_cells: int = 0  # the work for each classifier, beyond the graph
+    pins: Pins | None = None  # if a census is all that it needs
 
 
 BOUNDS = {
-    "vc": Bound("any", lambda rows, l, graph: task(_vc, rows.n_bits, l, graph.vertices)),
+    "vc": Bound(
+        "any",
+        lambda rows, l, graph: task(_vc, rows.n_bits, l, graph.vertices),
+        pins=lambda _: (0, 0),
+    ),
     "uc": Bound(
         "any ERM, or discrepancy",
         lambda rows, l, graph: task(_uc, rows.n_bits, l, graph.vertices, graph.links),
+        pins=lambda census: (census.up, census.down),
     ),
     "sc": Bound(
         "any ERM",
         lambda rows, l, graph: task(
             _sc, rows.n_bits, l, graph.vertices, graph.links, graph.inferiority
         ),
+        pins=lambda census: (census.up, census.inferiority),
     ),
     "rival": Bound("any ERM", plan_rival, row_cells=2**26),
     "sokolov": Bound("any ERM", plan_sokolov),

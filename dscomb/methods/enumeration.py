@@ -20,7 +20,7 @@ from dscomb.methods.tallying import Tally, add_tallies
 from dscomb.methods.tiling import batch_size, fitting_partitions, partition_cells
 from dscomb.results.cell_law import CellLaw, add_laws
 
-_CELLS_A_SECOND = 2**41
+_CELLS_A_SECOND = 2**40
 _SHARING_COST = 3.5  # of listing each partition's ties, against picking one
 _MOST_TIES = 2**22  # listed at a time, even if every classifier ties on every partition
 

@@ -21,7 +21,7 @@ from dscomb.results.exact_law import ExactLaw, add_exact_laws
 _CELL_SECONDS, _ROW_SECONDS = 4e-11, 6.5e-9  # for each object that a walk passes
 _LOOSENESS = 8  # most walks end early, and most cells are dropped well below the threshold
 _UNDERFLOW = 1e-300
-_MOST_OBJECTS = 2**15  # that change: a walk's table takes up to their square in bytes, twice
+_MOST_OBJECTS = 2**15  # that change, whose walks take 0.4 GB
 
 
 @dataclass(frozen=True)

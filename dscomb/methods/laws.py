@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dscomb.data.census import OwnGraph
 from dscomb.data.checkpoint import drafts, records, tidy
-from dscomb.data.tasks import Lazy, Stage, compute, round_tiles, task
-from dscomb.methods.bounds import BOUNDS
+from dscomb.data.tasks import Lazy, Stage, compute, constant, round_tiles, task
+from dscomb.methods.bounds import BOUNDS, census_law
 from dscomb.methods.enumeration import all_partitions, plan_shared_ties
 from dscomb.methods.exact import choose_route
 from dscomb.methods.graph import plan_graph
@@ -73,6 +74,12 @@ class Laws:
             if name in BOUNDS:
                 rows, bound = problem.errors.bits, BOUNDS[name]
                 bound.check(rows.n_bits, problem.asked_sizes)
+                own = problem.errors.own_law
+                if bound.pins and isinstance(own, OwnGraph) and (census := own.census()):
+                    self._plans[problem, name] = constant(
+                        census_law(rows.n_bits, l, census, bound.pins)
+                    )
+                    continue
                 graph = graph or plan_graph(rows)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
                 self._plans[problem, name] = saving.saved(

@@ -14,9 +14,9 @@ from dscomb.kernels.bits import merge_equal
 from dscomb.kernels.jit import Floats, Integers
 
 TIE = 1e-9  # distances that differ by a smaller share are equal, as 0.3 - 0.2 and 0.2 - 0.1 are
-SLAB = 2**20  # neighbours that are held at once
+_SLAB = 2**17  # neighbours that are held at once, which stay in the cache
 _PRODUCT_ERROR = 1e-15  # of a squared distance from matrix products, over the squared norms
-_LEAF_SIZE, _BLOCK_SIZE = 20, 64
+_LEAF_SIZE, _BLOCK_SIZE = 12, 128
 _TREE_COST = 8  # a k-d tree's, against comparing with 2 ** dimension objects for each neighbour
 _MOST_TREE_FEATURES = 15
 
@@ -117,7 +117,7 @@ class Search:
     def _rows(self, objects: Integers) -> Floats:
         X, is_given = self._space.X, self._space.metric == "precomputed"
         return np.asarray(
-            X[np.ix_(objects, self._members)] if is_given else X[objects] - self._origin
+            X[np.ix_(objects, self._members)] if is_given else X.take(objects, 0) - self._origin
         )
 
     def _nearest(self, queries: Integers, width: int) -> tuple[Floats, Integers]:
@@ -140,7 +140,7 @@ class Search:
 
     def lists(self, queries: Integers, width: int = 0) -> Iterator[Lists]:
         width = min(width or self._n_needed + 2, len(self._members))
-        for start, stop in spans(len(queries), -(-SLAB // max(width, self._row_length))):
+        for start, stop in spans(len(queries), -(-_SLAB // width)):
             some = queries[start:stop]
             distances, neighbours = self._nearest(some, width)
             is_tied = np.zeros(distances.shape, bool)
@@ -151,7 +151,3 @@ class Search:
                 continue
             yield Lists(some[~is_open], neighbours[~is_open], is_tied[~is_open])
             yield from self.lists(some[is_open], 2 * width)
-
-    @property
-    def _row_length(self) -> int:
-        return int(self._space.X.shape[1]) // 8

@@ -16,17 +16,18 @@ from dscomb.data.partitions import TrainSize
 from dscomb.data.tasks import compute, constant, reduce_tree, session, spans, task
 from dscomb.data.thread_pools import serial_libraries
 from dscomb.kernels.jit import Floats, Integers, plain
-from dscomb.kernels.votes import Ballot, add_votes
+from dscomb.kernels.votes import Ballot, Memo, add_votes
 from dscomb.methods.exact import TOLERANCE, check_tolerance
 from dscomb.methods.exact_core import add_tables
-from dscomb.methods.neighbour_search import SLAB, Search, Space, chance_of_fewer, needed_ranks
+from dscomb.methods.neighbour_search import Search, Space, chance_of_fewer, needed_ranks
 from dscomb.methods.problem import choices
 from dscomb.results.dataset import ccv_dataset
 
 Ties = Literal["random", "index", "pessimistic", "optimistic"]
 
 MAX_NEIGHBOURS = 500
-_LEAST_QUERIES, _TASKS_A_THREAD = 2048, 4  # in a task
+_LEAST_QUERIES, _TASKS_A_THREAD = 2048, 2
+_MOST_NEIGHBOURS = 2**22  # in a task
 _LEAST_PROFILE = 20
 
 
@@ -71,6 +72,7 @@ def _copies(kinds: Integers, n_kept: int) -> Integers:
 def _sums(search: Search, ballot: Ballot, ties: Ties, queries: Integers, is_shared: bool) -> Floats:
     """The losses by K, and then the profile."""
     sums, n = np.zeros(len(ballot.n_votes) + ballot.n_ranks), len(ballot.n_votes)
+    memo = Memo.empty(ballot, len(queries))
     with serial_libraries() if is_shared else nullcontext():
         for lists in search.lists(queries):
             if ties != "random":
@@ -78,14 +80,16 @@ def _sums(search: Search, ballot: Ballot, ties: Ties, queries: Integers, is_shar
                 is_late = {"pessimistic": is_right, "optimistic": ~is_right}.get(ties, 0)
                 lists = lists.untied(is_late * ballot.n_objects + lists.neighbours)
             found = plain(lists.queries, np.int64), plain(lists.neighbours, np.int64)
-            add_votes(ballot, *found, plain(lists.is_tied, bool), sums[:n], sums[n:])
+            add_votes(ballot, *found, plain(lists.is_tied, bool), memo, sums[:n], sums[n:])
     return sums
 
 
 def _plan_sums(space: Space, ballot: Ballot, ties: Ties, usable: Integers) -> tuple[Any, bool]:
     queries = space.in_blocks(np.flatnonzero(ballot.copies), ballot.n_ranks)
     search = constant(Search(space, queries[usable[queries] > 0], ballot.n_ranks))
-    size = min(-(-len(queries) // (_TASKS_A_THREAD * n_threads())), 4 * SLAB // ballot.n_ranks)
+    size = min(
+        -(-len(queries) // (_TASKS_A_THREAD * n_threads())), _MOST_NEIGHBOURS // ballot.n_ranks
+    )
     pieces, shared = spans(len(queries), max(size, _LEAST_QUERIES)), constant(ballot)
     parts = [task(_sums, search, shared, ties, queries[i:j], len(pieces) > 1) for i, j in pieces]
     return reduce_tree(add_tables, parts), len(parts) == 1

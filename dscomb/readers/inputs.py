@@ -110,7 +110,9 @@ def _load(sources: Sequence[str], options: Options) -> dict[str, ErrorMatrix]:
     for_logs = _only(options, [*_RULES, *_CHOICES]) if logs else {}
     for_tables = _without(options, _CHOICES if logs else ["items"]) if tables else {}
     unused = _without(options, [*["group_before"] * bool(sources), *for_logs, *for_tables])
-    if stores or unused.get("values") == "correct":  # stores and logs know what their cells mean
+    if (
+        stores or formulas or unused.get("values") == "correct"
+    ):  # stores and logs know what their cells mean
         unused.pop("values", None)
     kinds = {"logs": logs, "a store": stores, "a table": tables, "a model set": formulas}
     _refuse(unused, " or ".join(kind for kind, paths in kinds.items() if paths))

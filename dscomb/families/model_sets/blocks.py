@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dscomb.data.census import Census
 from dscomb.data.routes import Goal, Route
 from dscomb.families.model_sets.block_law import Profiles, block_route
 from dscomb.families.model_sets.shape import MOST_RANK, Ranks, Runs, check_counting, runs_in
@@ -87,6 +88,17 @@ class Blocks:
             rows = np.flatnonzero(profiles == profile)
             found += self._profile_runs(profile, rows, ranks[rows] - starts[profile])
         return found
+
+    def census(self) -> Census:
+        n_wrong, sizes, errors = self.profiles
+        lacks = errors[:, None] - errors  # by profile, other profile and block
+        fewer = (lacks > 0) & (lacks >= 0).all(axis=2, keepdims=True)
+        edges = fewer & (lacks.sum(axis=2, keepdims=True) == 1)
+        up = ((sizes - errors) * edges.any(axis=0)).sum(axis=1)
+        down, inferiority = ((errors * each.any(axis=1)).sum(axis=1) for each in (edges, fewer))
+        return Census(
+            n_wrong + errors.sum(axis=1), up, down, inferiority, np.diff(self._numbering[0])
+        )
 
     def routes(self, goal: Goal) -> Sequence[Route]:
         return [block_route(self.profiles, goal)]

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from dscomb.data.census import Census
 from dscomb.data.routes import Goal, Route
 from dscomb.data.rows import BitRows, Block, MadeRows, join, overlaps
 from dscomb.families.model_sets.branch_law import Lattice, branch_routes
@@ -88,6 +89,36 @@ class Branches:
         read = partial(self._flips, np.cumsum([0, *sizes]).tolist())
         chunks = [(size, 2 * T * step) for size in sizes]
         return MadeRows(read, sum(sizes), self.n_objects, flip_chunks=chunks)
+
+    def census(self) -> Census | None:
+        if self.lowest:
+            return None
+        h, w, H, T, step = self.lattice
+        e, parts = np.arange(T + 1), []
+        ways = (e == 0).astype(np.int64)  # for the dimensions that stop within a branch, by steps
+        for n_within in range(min(h, T) + 1):
+            for n_ends in range(min(h - n_within, (T - n_within) // H) + 1):
+                n_roots, steps = (
+                    h - n_within - n_ends,
+                    n_ends * H + np.flatnonzero(ways[: T + 1 - n_ends * H]),
+                )
+                choices = (
+                    math.comb(h, n_within) * math.comb(h - n_within, n_ends) * w ** (h - n_roots)
+                )
+                up = (n_roots * w + n_within) * (steps < T) * (step == 1)
+                down = np.full_like(steps, (h - n_roots) * (step == 1))
+                parts.append(
+                    [
+                        self.n_wrong + step * steps,
+                        up,
+                        down,
+                        step * steps,
+                        choices * ways[steps - n_ends * H],
+                    ]
+                )
+            below = np.append(0, ways.cumsum())
+            ways = below[:-1] - below[np.maximum(e - H + 1, 0)]
+        return Census(*np.concatenate(parts, axis=1))
 
     def routes(self, goal: Goal) -> Sequence[Route]:
         if self.lowest or goal.learner == "discrepancy":

@@ -1,4 +1,4 @@
-"""The model sets by name. docs/model-sets.md defines them.
+"""The model sets by name. docs/exact.md defines them.
 
 Each takes the number of objects L, and then the errors of its best or central classifier. `layers`,
 a pair (low, high), keeps only the classifiers with so many errors, both ends included. `step` makes

@@ -1,0 +1,21 @@
+"""Families that can count their classifiers by their place in the SC-graph."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from dscomb.kernels.jit import Integers
+
+
+class Census(NamedTuple):
+    """So many distinct classifiers, the `counts`, have each row of the other values."""
+
+    errors: Integers
+    up: Integers
+    down: Integers
+    inferiority: Integers
+    counts: Integers
+
+
+@runtime_checkable
+class OwnGraph(Protocol):
+    def census(self) -> Census | None:
+        """Of a family whose matrix can be built. None if its cells must tell."""
