@@ -89,7 +89,7 @@ def test_monotone_classifiers_on_tables_of_different_widths(run):
     ("command", "model", "shown"),
     [
         ("tree", dscomb.learners.OverfittingTreeClassifier(max_depth=3), "height <="),
-        ("prototypes", dscomb.learners.PrototypeClassifier(), " prototypes: "),
+        ("prototypes", dscomb.learners.PrototypeClassifier(), " prototypes, by row from 0: "),
     ],
 )
 def test_learners_are_tested_on_held_out_objects(run, command, model, shown):

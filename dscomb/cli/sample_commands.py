@@ -123,7 +123,8 @@ def prototypes(
 
     def describe(model: Any, objects: Any) -> str:
         kept = objects[model.support_]
-        return f"The {len(kept):,} prototypes: {', '.join(map(str, kept))}"
+        by = "" if objects.name else ", by row from 0"
+        return f"The {len(kept):,} prototypes{by}: {', '.join(map(str, kept))}"
 
     run_on_samples(
         _try_out(learners, describe, setting, partitions, seed),

@@ -73,9 +73,10 @@ class Page:
         L, l = (self._result[name].item() for name in ("L", "train_size"))
         how = self._result.coords["partitioned"].item() if "partitioned" in self._result else ""
         sizes = f"{l:,} objects; the other {L - l:,}"
+        meaning = "Overfitting is its test error rate minus its train error rate.\n"
         self._console.print(
             f"A learner picks a classifier on {_SPLITS.get(how, '{}').format(sizes)} test it.\n"
-            "Overfitting is its test error rate minus its train error rate.\n"
+            + meaning * ("epsilon" in self._result)
         )
         for one in self._each:
             approach = one["approach"].item()

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 from dscomb.data.tasks import Lazy
 
+FOREVER = 1e300
+
 
 class Goal(NamedTuple):
     """Whose law is wanted, and about how much of its mass pruning may lose."""
@@ -17,7 +19,7 @@ class Goal(NamedTuple):
 
 class Route(NamedTuple):
     name: str  # reads well after "by"
-    seconds: float  # on one core, roughly
+    seconds: float  # on one core, roughly; at most `FOREVER`, or infinite if it would not fit
     plan: Callable[[], Lazy[Any]] | None  # of an `ExactLaw`; None to go through all partitions
 
 

@@ -79,6 +79,8 @@ def _add_products(
 
 @inner
 def _new_cloud(steps: Steps, n_x: int, n_y: int) -> Cloud:
+    most = steps.train_size + 2 * _TRIM_EVERY
+    n_x, n_y = min(n_x, most), min(n_y, most)
     # By Hoeffding's inequality the cells that are kept lie within so many values of y. So rows may
     # overlap in memory, where one of them is zero.
     width = min(n_y, int(math.sqrt(-2 * n_y * math.log(steps.negligible))) + 2 * _TRIM_EVERY)
@@ -311,13 +313,9 @@ def walk_chain(
 def walk_cycle(steps: Steps, candidates: Integers, rows: Integers, law: Floats) -> float:
     """As `walk_chain`. A negation's train errors depend on the candidate's, so each has a walk."""
     L, l, D = steps.n_objects, steps.train_size, len(steps.errors)
-    lost = 0.0
+    cloud, lost = _new_cloud(steps, L, L), 0.0
     for i, candidate in enumerate(candidates):
-        m = steps.errors[candidate]
-        cloud, (lead, _) = (
-            _new_cloud(steps, m, L - m),
-            _barrier(steps, candidate, (candidate + D // 2) % D),
-        )
+        m, (lead, _) = steps.errors[candidate], _barrier(steps, candidate, (candidate + D // 2) % D)
         for s in range(max(0, m - L + l), min(m, l, (l - lead) // 2) + 1):
             weight = math.exp(log_binomial(m, s, l, L) + log_binomial(L - m, l - s, l, L))
             if weight > steps.negligible:

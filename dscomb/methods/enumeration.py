@@ -7,7 +7,7 @@ import numpy as np
 
 from dscomb.data.memory import check_memory
 from dscomb.data.partitions import Partitions
-from dscomb.data.routes import Route
+from dscomb.data.routes import FOREVER, Route
 from dscomb.data.rows import BitRows, MadeRows, Reader, Span, read_packed
 from dscomb.data.tasks import Lazy, reduce_tree, spans, task
 from dscomb.data.text import amount, power_of_ten
@@ -30,7 +30,7 @@ def enumeration_route(rows: BitRows, l: int, learner: str) -> Route:
     digits = (math.lgamma(L + 1) - math.lgamma(l + 1) - math.lgamma(L - l + 1)) / math.log(10)
     each = partition_cells(rows) / _CELLS_A_SECOND * (_SHARING_COST if learner == "random" else 1)
     count = amount(math.comb(L, l)) if digits < 18 else power_of_ten(digits)
-    seconds = each * 10**digits if digits < 300 else math.inf
+    seconds = each * 10**digits if digits < 290 else FOREVER
     return Route(f"going through all {count} partitions", seconds, None)
 
 

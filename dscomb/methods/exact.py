@@ -10,7 +10,7 @@ import numpy as np
 
 from dscomb.data.arguments import real_number
 from dscomb.data.matrix import ErrorMatrix
-from dscomb.data.routes import Goal, Route
+from dscomb.data.routes import FOREVER, Goal, Route
 from dscomb.data.rows import BitRows
 from dscomb.data.tasks import compute, task
 from dscomb.data.text import duration
@@ -25,7 +25,7 @@ from dscomb.methods.exact_search import search_routes
 from dscomb.methods.exact_states import state_routes
 
 TOLERANCE, MAX_SECONDS = 1e-12, 600
-_MOST_TOLERANCE = 1e-3
+_MOST_TOLERANCE, _MOST_SECONDS = 1e-3, 1e8
 _ETA_SHARE = 1e-6  # of the least eta, that pruning may lose
 _UNPRUNED_SECONDS = 0.5
 _NO_CHOICE_SECONDS = 0.002  # choosing would take longer than enumerating
@@ -43,8 +43,8 @@ def check_effort(
     tolerance: float = TOLERANCE, max_seconds: float = MAX_SECONDS, eta: Sequence[float] = ()
 ) -> Effort:
     seconds = float(real_number(max_seconds, "max_seconds")[0])
-    if seconds <= 0:
-        raise ValueError(f"`max_seconds` must be above 0, not {max_seconds}.")
+    if not 0 < seconds <= _MOST_SECONDS:
+        raise ValueError(f"`max_seconds` must be above 0 and at most 1e8, not {max_seconds}.")
     return Effort(min([check_tolerance(tolerance), *(_ETA_SHARE * each for each in eta)]), seconds)
 
 
@@ -100,11 +100,14 @@ def _from_cells(rows: BitRows, goal: Goal) -> Choice:
 
 
 def beyond_reach(route: Route, effort: Effort) -> str:
-    cost = "more time or memory than there is"
-    if route.seconds < math.inf:
+    if route.seconds == math.inf:
+        cost = "need tables that are too large for memory"
+    elif route.seconds >= FOREVER:
+        cost = "take over 1e270 years"
+    else:
         limit = duration(effort.max_seconds)
-        cost = f"about {duration(route.seconds)} of one core, and `max_seconds` allows {limit}"
-    return f"An exact result is beyond reach: the quickest way, by {route.name}, would take {cost}."
+        cost = f"take about {duration(route.seconds)} of one core, and `max_seconds` allows {limit}"
+    return f"An exact result is beyond reach: the quickest way, by {route.name}, would {cost}."
 
 
 def choose_route(errors: ErrorMatrix, l: int, learner: str, effort: Effort) -> Choice:

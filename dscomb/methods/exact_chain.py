@@ -21,7 +21,8 @@ from dscomb.results.exact_law import ExactLaw, add_exact_laws
 _CELL_SECONDS, _ROW_SECONDS = 4e-11, 6.5e-9  # for each object that a walk passes
 _LOOSENESS = 8  # most walks end early, and most cells are dropped well below the threshold
 _UNDERFLOW = 1e-300
-_MOST_OBJECTS = 2**15  # that change, whose walks take 0.4 GB
+_MOST_OBJECTS = 50_000  # that change: a task then takes up to 1 GB
+_HOPELESS_SECONDS = 1e8  # beyond which memory is not the obstacle
 
 
 @dataclass(frozen=True)
@@ -170,10 +171,11 @@ class Walks(NamedTuple):
     def seconds(self) -> float:
         n, L = self._n_changed, self.goal.n_objects
         width = float(self._width(n / 8 if self.chain.is_cycle else n / 5))
-        walk = n * width * (width / 2 * _CELL_SECONDS + _ROW_SECONDS)
+        walk = n * (width**2 / 2 * _CELL_SECONDS + (width + 5) * _ROW_SECONDS)
         fixed = float(self._width((L - n) / 2))
         walk += 0 if self.chain.is_cycle else (fixed + width) * width**2 * 10 * _CELL_SECONDS
-        return self._n_walks() * self._n_tie_weights[0] * walk if n <= _MOST_OBJECTS else math.inf
+        total = self._n_walks() * self._n_tie_weights[0] * walk
+        return math.inf if n > _MOST_OBJECTS and total < _HOPELESS_SECONDS else total
 
     def _steps(self, tie: float, log_whole: float) -> Steps:
         (L, l, _, tolerance), errors = self.goal, self.chain.errors

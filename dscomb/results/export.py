@@ -16,7 +16,18 @@ Writer = Callable[[xr.Dataset], None]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _FIRST_COLUMNS = ("variable", "dataset", "approach", "classifier", "kind")
-_NEXT_COLUMNS = ("eps", "eta", "layer", "draw", "n_models", "train_share", "value")
+_NEXT_COLUMNS = (
+    "eps",
+    "eta",
+    "layer",
+    "draw",
+    "n_models",
+    "train_share",
+    "n_neighbors",
+    "rank",
+    "wedge",
+    "value",
+)
 
 
 def _as_zarr(result: xr.Dataset) -> dict[str, bytes]:

@@ -30,6 +30,10 @@ _APPROACHES: dict[str, tuple[str, str, float, tuple[float, ...]]] = {
     "permutational": (_OLIVE, ">", 6, (4, 1.5)),
     "rademacher": (BLUE, "o", 5, ()),
     "discrepancy": (RED, "s", 5, ()),
+    "prototypes": (BLUE, "o", 5, ()),
+    "all objects": (RED, "s", 5, ()),
+    "tree": (BLUE, "o", 5, ()),
+    "gini": (RED, "s", 5, ()),
 }
 
 SETTINGS: dict[str, Any] = {
