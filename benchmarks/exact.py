@@ -8,6 +8,7 @@ import dask
 import numpy as np
 import plain_laws
 import workloads
+from interfaces import in_python
 from timing import best_times, print_head, print_row, print_setup
 
 import dscomb
@@ -72,7 +73,7 @@ def stumps() -> None:
         seconds = []
         for L in sizes[: sizes.index(most) + 1]:
             errors = families.stumps(*workloads.features(L, 1, blur), both)
-            times, found = best_times(1, own=partial(dscomb.exact, errors))
+            times, found = best_times(1 + (L < 800), own=partial(dscomb.exact, errors))
             seconds.append(times["own"])
             lost = max(lost, found["own"].lost_mass.item())
         cells = [f"{each:.2f} s" for each in seconds] + [""] * (len(sizes) - len(seconds))
@@ -105,9 +106,36 @@ def small_matrices() -> None:
         runs = {"own": partial(dscomb.exact, errors)} | (
             {"all": partial(enumerated, errors)} if L < 33 else {}
         )
-        times, found = best_times(1, **runs)
+        times, found = best_times(1 + (L != 32), **runs)
         every = f"{times['all']:.2f} s" if L < 33 else f"{math.comb(L, L // 2):.0e} partitions"
         print_row(f"{title}, {L} × {D}", found["own"].exact_by, f"{times['own']:.2f} s", every)
+
+
+def jobs() -> dict:
+    sets = {
+        "stumps, L = 800, noise, one direction": (
+            families.stumps(*workloads.features(800, 1, 1e9), False),
+            "pessimistic",
+        ),
+        "stumps, L = 400, random learner": (
+            families.stumps(*workloads.features(400, 1), False),
+            "random",
+        ),
+        "lines in the plane, L = 32": (lines(32), "pessimistic"),
+        "noise, 28 × 100, random learner": (workloads.noisy_matrix(28, 100), "random"),
+        "noise, 500 × 3": (workloads.noisy_matrix(500, 3), "pessimistic"),
+        "`monotone_lattice(1000, 50, 9, 20)`, random learner": (
+            families.monotone_lattice(1000, 50, 9, 20),
+            "random",
+        ),
+    }
+    found = {
+        title: partial(dscomb.exact, errors, learner=learner)
+        for title, (errors, learner) in sets.items()
+    }
+    return found | {
+        "`knn_ccv`, 100,000 × 5": partial(dscomb.knn_ccv, *workloads.features(100_000, 5))
+    }
 
 
 if __name__ == "__main__":
@@ -123,3 +151,4 @@ if __name__ == "__main__":
         model_sets()
     stumps()
     small_matrices()
+    in_python(jobs())

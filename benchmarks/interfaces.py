@@ -25,7 +25,7 @@ rng = np.random.default_rng(0)
 
 
 def jobs() -> dict[str, Callable[[], object]]:
-    estimate, bound, exact = dscomb.estimate, dscomb.bound, dscomb.exact
+    estimate, bound = dscomb.estimate, dscomb.bound
     found = {
         "estimate, 1,000 × 2, 10⁷ partitions": partial(
             estimate, noisy_matrix(1000, 2), partitions=10**7
@@ -44,8 +44,6 @@ def jobs() -> dict[str, Callable[[], object]]:
         for learner in ("optimistic", "random", "discrepancy"):
             found[f"{title}, {learner}"] = partial(job, learner=learner)
     return found | {
-        "exact, 28 × 100": partial(exact, noisy_matrix(28, 100)),
-        "exact, 28 × 100, random": partial(exact, noisy_matrix(28, 100), learner="random"),
         "SC-bound, stumps, 20,000 × 120,006": partial(bound, stumps(20_000, 3)),
         "SC-bound, 1,000 × 200,000": partial(bound, noisy_matrix(1000, 200_000)),
         "SC-bound, 10⁶ × 200": partial(bound, noisy_matrix(10**6, 200)),
@@ -74,12 +72,12 @@ def jobs() -> dict[str, Callable[[], object]]:
     }
 
 
-def in_python() -> None:
-    print_head("L × D", "one thread", "threads", "two worker processes")
+def in_python(jobs: dict[str, Callable[[], object]]) -> None:
+    print_head("job", "one thread", "threads", "two worker processes")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=2, threads_per_worker=1, set_as_default=False, **loopback) as client:
         schedulers = {"one": "synchronous", "threads": "threads", "cluster": client}
-        for title, job in jobs().items():
+        for title, job in jobs.items():
 
             def on(scheduler: object, job: Callable[[], object] = job) -> None:
                 with dask.config.set(scheduler=scheduler):
@@ -135,4 +133,4 @@ def on_the_command_line() -> None:
 if __name__ == "__main__":
     print_setup("distributed")
     on_the_command_line()
-    in_python()
+    in_python(jobs())

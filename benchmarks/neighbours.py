@@ -40,7 +40,7 @@ if __name__ == "__main__":
         X, _ = workloads.features(L, d)
         score = X[:, 0] + np.random.default_rng(1).normal(size=L) / 2
         y = score.argsort().argsort() * n_classes // L
-        times, found = best_times(1, own=partial(dscomb.knn_ccv, X, y, Ks))
+        times, found = best_times(1 + (d < 8), own=partial(dscomb.knn_ccv, X, y, Ks))
         runs = {
             "search": partial(search, X, found["own"].sizes["rank"]),
             "splits": partial(shuffled, X, y, Ks[-1]),

@@ -15,14 +15,16 @@ from dscomb.kernels.hashing import random_word
 from dscomb.kernels.hypergeometric import log_mass, log_tail
 from dscomb.kernels.jit import Floats, Integers, Words, inner, int64, kernel, lean
 
-_MEMO_LOSSES = 2**18
-_NEGLIGIBLE = 1e-22
+Ends = tuple[int, int, int]  # of the part of a table that is in use
+
+_MEMO_LOSSES, _MEMO_SLOTS = 2**22, 2**18
 
 
 class Ballot(NamedTuple):
     n_objects: int
     train_size: int
-    n_votes: Integers  # the values of K
+    n_votes: Integers  # the values of K, rising
+    reaches: Integers  # by K: the nearest objects that can vote
     n_ranks: int  # the nearest objects that are looked at
     classes: Integers  # by object
     n_classes: int
@@ -50,84 +52,114 @@ def _fill_ways(ways: Floats, n: int, n_all: int) -> None:
         ways[i] = ways[i - 1] * max(n - i + 1, 0) / i * scale
 
 
-@inner
-def _wins(ballot: Ballot, counts: Integers, chances: Floats) -> Floats:
-    """By K and votes from the group: the share of the votes in which the own class wins.
-
-    `counts` has the nearer objects and the group's in its columns. Its rows are the own class, each
-    other class, all other classes together, and all.
+@lean
+def _admit(
+    old: Floats, new: Floats, ends: Ends, ways: Floats, caps: tuple[int, int], own: int
+) -> Ends:
+    """Multiply by a class that has at most `own` votes, and at most its `caps` in all and in the
+    group. The polynomials go by the classes that have just `own`, the group's votes, and all votes.
     """
-    most, n_group = chances.shape[1] - 1, min(counts[-1, 1], chances.shape[1] - 1)
-    ways, wins, pool = (
-        np.empty((len(counts), 2, most + 1)),
-        np.zeros(chances.shape),
-        len(counts) - 2,
+    n_ties, n_tied, n_votes = ends
+    most = ways.shape[1] - 1
+    ties_end = min(n_ties + (caps[0] == own), most // own)
+    tied_end, votes_end = (
+        min(n_tied + caps[1], new.shape[1]),
+        min(n_votes + caps[0], most - own + 1),
     )
+    for t in range(ties_end):
+        for b in range(tied_end):
+            for v in range(votes_end):
+                new[t, b, v] = 0
+    for t in range(n_ties):
+        for b in range(n_tied):
+            for v in range(max(t * own, b), n_votes):
+                factor = old[t, b, v]
+                for j in range(caps[1] + 1 if factor else 0):
+                    more, top, term = j, min(caps[0], votes_end - 1 - v), factor * ways[1, j]
+                    while more <= top:  # too short for the vector loop that `range` would get
+                        at = np.uint64(t + (more == own)), np.uint64(b + j), np.uint64(v + more)
+                        new[at] += term * ways[0, np.uint64(more - j)]
+                        more += 1
+    return ties_end, tied_end, votes_end
+
+
+@lean
+def _complete(
+    rivals: Floats, ends: Ends, last: Floats, n_tied: int, own: int, K: int, sums: Floats
+) -> None:
+    """By the group's votes: the own class's shares of the wins, if `last` has the other votes."""
+    for t in range(ends[0]):
+        for b in range(ends[1]):
+            for j in range(min(own, n_tied, K - own - b) + 1):
+                total, tie = 0.0, K - 2 * own
+                for v in range(max(tie + 1, 0), min(ends[2], K - own - j + 1)):
+                    total += rivals[t, b, np.uint64(v)] * last[0, np.uint64(K - own - v - j)]
+                total /= 1 + t
+                if 0 <= tie < ends[2]:
+                    total += rivals[t, b, tie] * last[0, own - j] / (2 + t)
+                sums[b + j] += total * last[1, j]
+
+
+@inner
+def _add_losses(n_votes: Integers, counts: Integers, chances: Floats, losses: Floats) -> None:
+    """`chances` go by K and votes from the group. `counts` has the nearer objects and the group's
+    in its columns. Its rows are the own class, each other class, all others together, and all.
+    """
+    most, pool = chances.shape[1] - 1, len(counts) - 2
+    n_group, ways = min(counts[-1, 1], most), np.empty((len(counts), 2, most + 1))
     for c in range(len(counts)):
         for side in range(2):
             _fill_ways(ways[c, side], counts[c, side], counts[-1, side])
-    # Polynomials by classes that tie with the own one, by votes, and by those from the group.
-    shape = min(pool, most + 1), most + 1 if pool > 2 else 1, n_group + 1 if pool > 2 else 1
-    old, new, others = np.empty(shape), np.empty(shape), np.empty(2 * n_group + 1)
+    has_rivals = pool > 2  # besides the last class
+    tables = np.empty((2, min(pool, most + 1), 1 + n_group * has_rivals, 1 + most * has_rivals))
+    wins, sums = np.zeros((len(losses), n_group + 1)), np.zeros(2 * n_group + 1)
+    _count_wins(n_votes, counts, ways, tables, sums, wins)
+    for k, K in enumerate(n_votes):
+        for b in range(1, min(n_group, K) + 1):
+            if chances[k, b]:
+                share = wins[k, b] / (ways[-1, 0, K - b] * ways[-1, 1, b])
+                losses[k] += chances[k, b] * max(1 - share, 0)
+
+
+@lean
+def _count_wins(
+    n_votes: Integers, counts: Integers, ways: Floats, tables: Floats, sums: Floats, wins: Floats
+) -> None:
+    most, pool, n_group = ways.shape[2] - 1, len(counts) - 2, wins.shape[1] - 1
     for own in range(1, min(counts[0, 0] + counts[0, 1], most) + 1):
         last = pool if 2 * own > most else pool - 1  # a majority need not tell the others apart
-        old[0, 0, 0], n_ties, n_votes, n_tied = 1, 1, 1, 1
+        tables[0, 0, 0, 0], ends, side = 1, (int64(1), int64(1), int64(1)), 0
         for c in range(1, last if last < pool else 0):
-            cap, tied_cap = min(own, counts[c, 0] + counts[c, 1]), min(own, counts[c, 1])
-            ties_end, votes_end = (
-                min(n_ties + (cap == own), most // own),
-                min(n_votes + cap, most - own + 1),
-            )
-            tied_end = min(n_tied + tied_cap, n_group + 1)
-            new[:ties_end, :votes_end, :tied_end] = 0
-            for t in range(n_ties):
-                for v in range(t * own, n_votes):
-                    for b in range(min(n_tied, v + 1)):
-                        for more in range(min(cap + 1, votes_end - v) if old[t, v, b] else 0):
-                            for j in range(min(more, tied_cap) + 1):
-                                term = old[t, v, b] * ways[c, 0, more - j] * ways[c, 1, j]
-                                new[t + (more == own), v + more, b + j] += term
-            old, new, n_ties, n_votes, n_tied = new, old, ties_end, votes_end, tied_end
-        for k, K in enumerate(ballot.n_votes):
-            others[:] = 0
-            for t in range(n_ties):
-                for v in range(max(K - 2 * own, 0), min(n_votes, K - own + 1)):
-                    more = K - own - v
-                    for b in range(n_tied):
-                        share = old[t, v, b] / (1 + t + (more == own))
-                        for j in range(min(more, counts[last, 1]) + 1):
-                            others[b + j] += share * ways[last, 0, more - j] * ways[last, 1, j]
-            for b in range(min(n_group, K - own) + 1):
-                for j in range(min(own, counts[0, 1], n_group - b) + 1):
-                    wins[k, b + j] += others[b] * ways[0, 0, own - j] * ways[0, 1, j]
-    for k, K in enumerate(ballot.n_votes):
-        for b in range(min(n_group, K) + 1):
-            wins[k, b] /= ways[-1, 0, K - b] * ways[-1, 1, b] if chances[k, b] else 1
-    return wins
+            caps = min(own, counts[c, 0] + counts[c, 1]), min(own, counts[c, 1])
+            ends, side = _admit(tables[side], tables[1 - side], ends, ways[c], caps, own), 1 - side
+        for k, K in enumerate(n_votes):
+            if own <= K <= own * pool:
+                _complete(tables[side], ends, ways[last], counts[last, 1], own, K, sums)
+                for b in range(min(n_group, K - own) + 1):
+                    for j in range(min(own, counts[0, 1], n_group - b) + 1):
+                        wins[k, b + j] += sums[b] * ways[0, 0, own - j] * ways[0, 1, j]
+                    sums[b] = 0
 
 
 @inner
 def _group_losses(ballot: Ballot, tally: Integers, seen: Integers, losses: Floats) -> None:
     """By K: the chance of a wrong vote that ends in this group. The own class is seen first."""
-    counts, most, total = np.zeros((len(seen) + 2, 2), np.int64), 0, 0.0
+    counts, first = np.zeros((len(seen) + 2, 2), np.int64), 0
     for i, c in enumerate(seen):
         for side in range(2):
             counts[i, side] = tally[c, side]
             counts[-2, side] += tally[c, side] * (i > 0)
             counts[-1, side] += tally[c, side]
-    for K in ballot.n_votes:
-        most = max(most, K)
-    chances = np.zeros((len(losses), most + 1))
-    for k, K in enumerate(ballot.n_votes):
-        losses[k] = 0
-        for b in range(1, min(K, counts[-1, 1]) + 1):
-            chances[k, b] = _group_chance(ballot, counts[-1, 0], counts[-1, 1], K, b)
-            total += chances[k, b]
-    if total > _NEGLIGIBLE:
-        wins = _wins(ballot, counts, chances)
-        for k in range(len(losses)):
-            for b in range(1, most + 1):
-                losses[k] += chances[k, b] * max(1 - wins[k, b], 0)
+    n_near, n_group = counts[-1, 0], counts[-1, 1]
+    for k in range(len(losses)):
+        losses[k], first = 0, first + (ballot.reaches[k] <= n_near)
+    n_votes = ballot.n_votes[first:]
+    if len(n_votes):
+        chances = np.zeros((len(n_votes), n_votes[-1] + 1))
+        for k, K in enumerate(n_votes):
+            for b in range(1, min(K, n_group) + 1):
+                chances[k, b] = _group_chance(ballot, n_near, n_group, K, b)
+        _add_losses(n_votes, counts, chances, losses[first:])
 
 
 class Memo(NamedTuple):
@@ -138,7 +170,7 @@ class Memo(NamedTuple):
 
     @classmethod
     def empty(cls, ballot: Ballot, n_queries: int) -> Memo:
-        most = min(_MEMO_LOSSES // len(ballot.n_votes), n_queries * ballot.n_ranks)
+        most = min(_MEMO_LOSSES // len(ballot.n_votes), _MEMO_SLOTS, n_queries * ballot.n_ranks)
         n_slots = 1 << most.bit_length()
         return cls(np.zeros(n_slots, np.uint64), np.empty((n_slots, len(ballot.n_votes))))
 

@@ -41,7 +41,7 @@ def _n_votes(n_neighbors: Any, l: int) -> Integers:
         raise ValueError("`n_neighbors` is empty; give one value at least.")
     if max(values) > l:
         raise ValueError(f"`n_neighbors` <= `train_size` must hold, but {max(values):,} > {l:,}.")
-    return np.array(list(dict.fromkeys(values)))
+    return np.unique(values)
 
 
 def _usable(prototypes: ArrayLike | None, L: int) -> Integers:
@@ -137,7 +137,7 @@ def knn_ccv(
     Returns
     -------
     xarray.Dataset
-        ``CCV`` by ``n_neighbors``, and ``lost_mass``, the most by which it is too low. ``profile``
+        ``CCV`` by rising ``n_neighbors``, and ``lost_mass``, the most that it lacks. ``profile``
         is the compactness profile: by ``rank``, the share of objects whose neighbour of that rank
         has another class.
 
@@ -151,17 +151,16 @@ def knn_ccv(
     L, (classes, names) = len(points), pd.factorize(labels)
     l, [rule] = train_count(train_size, L), choices([ties], "ties", get_args(Ties))
     n_votes, usable = _n_votes(n_neighbors, l), _usable(prototypes, L)
-    n_ranks = max(
-        whole_number(n_ranks, "n_ranks", 1),
-        needed_ranks(L, l, int(n_votes.max()), check_tolerance(tolerance)),
+    reaches = np.array(
+        [needed_ranks(L, l, K, check_tolerance(tolerance)) for K in n_votes.tolist()]
     )
-    n_ranks, n_usable = min(n_ranks, L - 1), int(usable.sum())
+    n_ranks = min(max(whole_number(n_ranks, "n_ranks", 1), int(reaches[-1])), L - 1)
+    n_usable = int(usable.sum())
     space = Space(points, metric)
     kinds = (space.twins * len(names) + classes) * 2 + usable
     copies = _copies(kinds, 1 if rule == "random" else n_ranks + 1)
-    ballot = Ballot(
-        L, l, plain(n_votes, np.int64), n_ranks, plain(classes, np.int64), len(names), copies
-    )
+    votes = plain(n_votes, np.int64), plain(reaches, np.int64)
+    ballot = Ballot(L, l, *votes, n_ranks, plain(classes, np.int64), len(names), copies)
     with session():
         plan, is_light = _plan_sums(space, ballot, ties, usable)
         [sums] = compute([plan], "Finding neighbours", is_light=is_light)
@@ -171,7 +170,7 @@ def knn_ccv(
             chance_of_fewer(L, l, min(n, L - 1), n_votes) for n in (n_usable - 1, n_usable)
         )
         ccv += (n_usable * own + (L - n_usable) * other) / L
-    lost = chance_of_fewer(L, l, n_ranks, n_votes) * (n_ranks < n_usable)
+    lost = chance_of_fewer(L, l, reaches, n_votes) * (reaches < n_usable)
     approaches = {"exact": ("exact", f"nearest neighbours, {rule} ties")}
     result = ccv_dataset(name, L, l, approaches, [ccv], [lost], n_neighbors=n_votes)
     profile = profile[: n_usable - 1]
