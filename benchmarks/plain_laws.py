@@ -65,10 +65,8 @@ def random_cut(h: int, H: int, T: int, K: int) -> tuple[list[Counter], int]:
     for runs in combinations_with_replacement(range(H + 1), h):
         ties, weight = {0: 1}, {0: factorial(h) // prod(map(factorial, Counter(runs).values()))}
         for t in runs:
-            ties, weight = (
-                times(ties, dict.fromkeys(range(t + 1), 1), T),
-                times(weight, run(t, H), K),
-            )
+            ties = times(ties, dict.fromkeys(range(t + 1), 1), T)
+            weight = times(weight, run(t, H), K)
         total = sum(ties.values())
         for e, count in ties.items():
             add(layers[e], weight, Fraction(count, total))

@@ -11,7 +11,7 @@ from exact_checks import assert_route, assert_within_loss, follow, golden, masse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dscomb import ErrorMatrix, estimate, exact, families
+from dscomb import ErrorMatrix, bound, estimate, exact, families
 from dscomb.data.routes import Goal
 from dscomb.kernels.bits import pack
 from dscomb.methods import exact_core, exact_search
@@ -190,6 +190,16 @@ def test_a_tiny_eta_lowers_the_tolerance():
     found = exact(chain, eta=1e-30)
     assert found.lost_mass.item() < 1e-35
     assert found.epsilon.item() == exact(chain, eta=1e-30, tolerance=1e-60).epsilon.item()
+
+
+def test_a_tail_below_the_lost_mass_has_no_logarithm():
+    chain, eps = families.monotone_chain(10**5, 10**4, 2000), [0.005, 0.02]
+    usual, deep = (
+        exact(chain, eps=eps, tolerance=each).log10_Q.values.ravel() for each in (1e-12, 1e-60)
+    )
+    assert usual[0] == pytest.approx(deep[0])
+    assert math.isnan(usual[1])
+    assert deep[1] == pytest.approx(bound(chain, eps=0.02).log10_Q.item(), rel=1e-10)
 
 
 def noise(L, D):

@@ -66,11 +66,9 @@ def subsets_of(objects):
 @st.composite
 def branch_sets(draw):
     """A constructor's name and arguments, and the vectors that it should give."""
-    h, H, step = (
-        draw(st.integers(0, 3)),
-        draw(st.integers(0, 4)),
-        draw(st.sampled_from([1, 1, 2, 3])),
-    )
+    h = draw(st.integers(0, 3))
+    H = draw(st.integers(0, 4))
+    step = draw(st.sampled_from([1, 1, 2, 3]))
     w, T = draw(st.integers(1, 4 if h == 1 else 2)), draw(st.integers(0, h * H + 1))
     assume(h * w * H * step <= 9)
     L = draw(st.integers(max(2, h * w * H * step), 10))
@@ -105,10 +103,8 @@ def sliced(draw, sets):
     if draw(st.booleans()):
         middle = draw(st.sampled_from(sorted(map(len, vectors))))
         low, high = draw(st.integers(0, middle)), middle + draw(st.integers(0, 2))
-        keywords, vectors = (
-            keywords | {"layers": (low, high)},
-            {v for v in vectors if low <= len(v) <= high},
-        )
+        keywords = keywords | {"layers": (low, high)}
+        vectors = {v for v in vectors if low <= len(v) <= high}
     return getattr(families, name)(*sizes, **keywords), vectors
 
 

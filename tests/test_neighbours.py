@@ -24,11 +24,9 @@ RULES = ["random", "index", "pessimistic", "optimistic"]
 
 @st.composite
 def samples(draw, n_classes, most=9):
-    L, d, side = (
-        draw(st.integers(2, most)),
-        draw(st.integers(1, 3)),
-        draw(st.sampled_from([2, 3, 40])),
-    )
+    L = draw(st.integers(2, most))
+    d = draw(st.integers(1, 3))
+    side = draw(st.sampled_from([2, 3, 40]))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     return (
         rng.integers(side, size=(L, d)),

@@ -254,11 +254,9 @@ def _join(a: Cloud, b: Cloud, wrong: Floats, right: Floats, n_train: int, sums: 
             low, high = min(low, x + b.spans[x + 1, 0]), max(high, x + b.spans[x + 1, 1])
     if top == bottom or low >= high:
         return
-    spread, line, backwards = (
-        np.zeros((bottom - top, n_y)),
-        np.zeros(high - low),
-        np.zeros(high + _LANES),
-    )
+    spread = np.zeros((bottom - top, n_y))
+    line = np.zeros(high - low)
+    backwards = np.zeros(high + _LANES)
     for x in range(top, bottom):
         for y in range(a.spans[x + 1, 0], a.spans[x + 1, 1]):
             _add_multiple(spread[x - top, y:], a.cells[_origin(a, x) + y], right)

@@ -64,11 +64,9 @@ def branch(decision: Decision, nodes: Nodes, chosen: Integers, out: Nodes, count
     n_nodes, end = 0, np.uint64(0)
     out.starts[0] = 0
     for node in chosen:
-        first, last, places = (
-            np.uint64(nodes.starts[node]),
-            np.uint64(nodes.starts[node + 1]),
-            nodes.places[node],
-        )
+        first = np.uint64(nodes.starts[node])
+        last = np.uint64(nodes.starts[node + 1])
+        places = nodes.places[node]
         for taken in range(max(0, places - n), min(size, places) + 1):
             r, weight = places - taken, nodes.weights[node] * combinations[size, taken]
             share, least, best = r / max(n, 1), np.inf, first
@@ -88,11 +86,9 @@ def branch(decision: Decision, nodes: Nodes, chosen: Integers, out: Nodes, count
                 gain = _gain(n_later[a] - common, n_other - common, n, r)
                 end += np.uint64(unit * (s - gain) + offsets[a] <= bar)
             if end - start > 1 and 0 < r < n:
-                out.roots[n_nodes], out.places[n_nodes], out.weights[n_nodes] = (
-                    nodes.roots[node],
-                    r,
-                    weight,
-                )
+                out.roots[n_nodes] = nodes.roots[node]
+                out.places[n_nodes] = r
+                out.weights[n_nodes] = weight
                 n_nodes += 1
                 out.starts[n_nodes] = end
                 continue
@@ -136,11 +132,9 @@ def merge_states(
     most, n_slots, n_found = starts[-1] - starts[0], 2, 0
     while n_slots < 2 * most:
         n_slots *= 2
-    slots, found, sums = (
-        np.full(n_slots, -1, np.int32),
-        np.empty(most, np.int64),
-        np.empty((most, width)),
-    )
+    slots = np.full(n_slots, -1, np.int32)
+    found = np.empty(most, np.int64)
+    sums = np.empty((most, width))
     for group in range(len(starts) - 1):
         taken = most_taken - group
         ways = decision.combinations[decision.size, taken]

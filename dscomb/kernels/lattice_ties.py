@@ -20,10 +20,8 @@ def _share_ties(
             for d in range(changed, dimension + 1):  # kinds never fall, so each multiset comes once
                 kinds[d], repeats[d] = kind, repeats[d - 1] + 1 if kind == kinds[d - 1] else 1
                 orders[d] = orders[d - 1] * d / repeats[d] * facts[kind, 3]
-                sums[d, 0], sums[d, 1] = (
-                    sums[d - 1, 0] + facts[kind, 0],
-                    sums[d - 1, 1] + facts[kind, 1],
-                )
+                sums[d, 0] = sums[d - 1, 0] + facts[kind, 0]
+                sums[d, 1] = sums[d - 1, 1] + facts[kind, 1]
                 for e in range(n_layers):
                     ties[d, e] = ties[d - 1, e]
                 for depth in range(1, facts[kind, 2] + 1):

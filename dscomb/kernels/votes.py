@@ -62,10 +62,8 @@ def _admit(
     n_ties, n_tied, n_votes = ends
     most = ways.shape[1] - 1
     ties_end = min(n_ties + (caps[0] == own), most // own)
-    tied_end, votes_end = (
-        min(n_tied + caps[1], new.shape[1]),
-        min(n_votes + caps[0], most - own + 1),
-    )
+    tied_end = min(n_tied + caps[1], new.shape[1])
+    votes_end = min(n_votes + caps[0], most - own + 1)
     for t in range(ties_end):
         for b in range(tied_end):
             for v in range(votes_end):
@@ -200,23 +198,16 @@ def add_votes(
     signatures, sums = np.zeros(ballot.n_classes, np.uint64), np.empty(len(losses))
     classes, copies, (keys, known) = ballot.classes, ballot.copies, memo
     for row, query in enumerate(queries):
-        own, others, n_seen, n_grouped, n_near, n_group = (
-            np.uint64(classes[query]),
-            np.uint64(0),
-            1,
-            0,
-            0,
-            0,
-        )
+        own = np.uint64(classes[query])
+        others = np.uint64(0)
+        n_seen, n_grouped, n_near, n_group = 1, 0, 0, 0
         seen[0] = own
         for k in range(len(sums)):
             sums[k] = 0
         for at in range(neighbours.shape[1]):
             neighbour = np.uint64(neighbours[row, at])
-            c, count = (
-                np.uint64(classes[neighbour]),
-                copies[neighbour] - (int64(neighbour) == query),
-            )
+            c = np.uint64(classes[neighbour])
+            count = copies[neighbour] - (int64(neighbour) == query)
             if c != own and not tally[c, 1]:
                 grouped[n_grouped], n_grouped = c, n_grouped + 1
                 if not tally[c, 0]:

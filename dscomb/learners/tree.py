@@ -74,10 +74,8 @@ class _Cuts(NamedTuple):
 def _expected(errors: tuple[int, ...], positions: tuple[int, ...], statistic: Statistic) -> float:
     """Of the pessimistic stump at an even split. Small nodes often meet the same chains."""
     n = positions[-1]
-    chain, goal = (
-        Chain(n, np.array(errors), np.array(positions), False),
-        Goal(n, n // 2, "pessimistic", _TOLERANCE * (n > _UNPRUNED)),
-    )
+    chain = Chain(n, np.array(errors), np.array(positions), False)
+    goal = Goal(n, n // 2, "pessimistic", _TOLERANCE * (n > _UNPRUNED))
     return mean_of(Walks.of(chain, goal).law(), statistic)
 
 
@@ -160,10 +158,8 @@ class OverfittingTreeClassifier(NumericClassifier):
         for rows, depth in waiting:  # which grows meanwhile
             node = _Node(np.bincount(classes[rows], minlength=len(self.classes_)))
             if depth < deepest and (split := self._split(X[rows], classes[rows])):
-                node, is_above = (
-                    _Node(node.counts, *split, len(waiting)),
-                    X[rows, split[0]] > split[1],
-                )
+                node = _Node(node.counts, *split, len(waiting))
+                is_above = X[rows, split[0]] > split[1]
                 waiting += [(rows[~is_above], depth + 1), (rows[is_above], depth + 1)]
             nodes.append(node)
         self.counts_, self.feature_, self.threshold_, self.below_ = map(

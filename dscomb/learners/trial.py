@@ -45,22 +45,16 @@ def held_out(
 ) -> xr.Dataset:
     """The result of `dscomb.estimate`, with an approach for each learner."""
     L, count = len(y), whole_number(partitions, "partitions", 2, MAX_PARTITIONS)
-    drawn, thresholds, etas = (
-        Partitions.random(L, train_size, count, seed=seed),
-        eps is not None and parse_eps(eps),
-        parse_eta(eta),
-    )
+    drawn = Partitions.random(L, train_size, count, seed=seed)
+    thresholds = eps is not None and parse_eps(eps)
+    etas = parse_eta(eta)
     [l], shared = drawn.train_sizes, (constant(learners), constant((X, y)))
     with session():
         fits = [task(_refit, *shared, drawn.bits.block(i, i + 1)) for i in range(count)]
         m, s = np.transpose(compute(fits, "Refitting"))
-        grid = Grid(
-            thresholds
-            or default_eps(
-                Outline(L, l, 1, int(m.min())), Outline(L, l, 1, int((m - s).mean() * L / (L - l)))
-            ),
-            etas,
-        )
+        # Q falls with the errors on all objects, and R with those in test.
+        errors = m.min(), (m - s).mean() * L / (L - l)
+        grid = Grid(thresholds or default_eps(*(Outline(L, l, 1, int(n)) for n in errors)), etas)
         plans = [
             plan_measures(CellLaw.count(L, l, *pair), grid, risk=RISK)
             for pair in zip(m, s, strict=True)

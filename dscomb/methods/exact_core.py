@@ -55,10 +55,8 @@ def window(goal: Goal, n: int, share: float) -> Window:
     low, high = max(0, n - L + l), min(n, l)
     if tolerance:
         reach = math.sqrt(min(n, L - n, l, L - l) * (math.log(2 / share) - math.log(tolerance)) / 2)
-        start, stop = (
-            max(low, math.floor(n * l / L - reach)),
-            min(high, math.ceil(n * l / L + reach)),
-        )
+        start = max(low, math.floor(n * l / L - reach))
+        stop = min(high, math.ceil(n * l / L + reach))
         if (start, stop) != (low, high):
             return Window(range(start, stop + 1), share * tolerance)
     return Window(range(low, high + 1), 0.0)
@@ -115,10 +113,8 @@ class Frame(NamedTuple):
     def law(self, outcomes: Outcomes, lost: float) -> ExactLaw:
         L, l, _, _ = self.goal
         is_possible = outcomes.logs > -math.inf
-        (m, s, j), logs = (
-            (column[is_possible] for column in outcomes[:3]),
-            outcomes.logs[is_possible],
-        )
+        m, s, j = (column[is_possible] for column in outcomes[:3])
+        logs = outcomes.logs[is_possible]
         if not len(logs):
             return ExactLaw(L, l, m, logs, lost)
         cells, rows = np.unique(m * (L + 1) + s, return_inverse=True)

@@ -100,10 +100,8 @@ def reference_bound(wedges: Words, reference: Mask, l: int) -> float:
     L, shared = len(wedges), count_common(wedges, pack(reference[None])[0])
     sizes = [count_ones(wedges) - shared, reference.sum() - shared - reference]
     (own, other), counts = np.unique(sizes, axis=1, return_counts=True)
-    logs, opposite = (
-        log_lead_caps(L - 1, l, own, other, 0 * own),
-        log_lead_caps(L - 1, l, other, own, 0 * own - 1),
-    )
+    logs = log_lead_caps(L - 1, l, own, other, 0 * own)
+    opposite = log_lead_caps(L - 1, l, other, own, 0 * own - 1)
     chances, is_open = np.exp(logs), np.minimum(logs, opposite) > _LOG_NEGLIGIBLE
     chances[is_open] = chances_of_no_more(
         L - 1, l, plain(own[is_open], np.int64), plain(other[is_open], np.int64)
@@ -160,19 +158,14 @@ def isotonic_ccv(
     {'profile': 0.444, 'reference': 0.389, 'exact': 0.32, 'nearest': 0.185}
     """
     points, labels = as_points(X, y, _WHO, MAX_OBJECTS)
-    L, is_high, effort = (
-        len(points),
-        is_greater_class(labels, _WHO),
-        check_effort(tolerance, max_seconds),
-    )
+    L = len(points)
+    is_high = is_greater_class(labels, _WHO)
+    effort = check_effort(tolerance, max_seconds)
     l, n_low = train_count(train_size, L), int((~is_high).sum())
     # In a sorted sample each next object would be a nearer one, which is slow.
     order = np.lexsort([np.random.default_rng(0).permutation(L), is_high])
-    points, is_high, n_ranks = (
-        points[order],
-        is_high[order],
-        needed_ranks(L, l, 1, effort.tolerance),
-    )
+    points, is_high = points[order], is_high[order]
+    n_ranks = needed_ranks(L, l, 1, effort.tolerance)
     found: dict[str, tuple[float, float]] = {}
     notes: dict[str, str] = {}
     with session():
@@ -181,11 +174,10 @@ def isotonic_ccv(
             reference = _fewest_errors(wedges, n_low)
         else:
             reference, outcome = _on_a_line(points[:, 0], is_high, l, effort)
-            found, notes = (
-                ({}, {"left_out": outcome})
-                if isinstance(outcome, str)
-                else ({"exact": outcome}, {})
-            )
+            if isinstance(outcome, str):
+                notes["left_out"] = outcome
+            else:
+                found["exact"] = outcome
     wedges[:n_low] &= pack(~is_high[None])
     wedges[n_low:] &= pack(is_high[None])
     profile, fewest = np.bincount(count_ones(wedges)) / L, int(reference.sum())
@@ -198,18 +190,8 @@ def isotonic_ccv(
     result = ccv_dataset(
         name, L, l, {each: _APPROACHES[each] for each in found}, *zip(*found.values(), strict=True)
     )
-    meanings = {
-        "profile": "share of objects whose wedge has this size",
-        "fewest_errors": "errors of a best monotone classifier",
-    }
-    result["profile"] = (
-        ("dataset", "wedge"),
-        [profile],
-        {"long_name": meanings["profile"], "kind": "exact"},
-    )
-    result["fewest_errors"] = (
-        "dataset",
-        [fewest],
-        {"long_name": meanings["fewest_errors"], "kind": "exact"},
-    )
+    meaning = "share of objects whose wedge has this size"
+    result["profile"] = ("dataset", "wedge"), [profile], {"long_name": meaning, "kind": "exact"}
+    meaning = "errors of a best monotone classifier"
+    result["fewest_errors"] = "dataset", [fewest], {"long_name": meaning, "kind": "exact"}
     return result.assign_coords(wedge=np.arange(len(profile))).assign_attrs(notes)

@@ -15,7 +15,7 @@ from dscomb.methods.tallying import Tallier, Tally
 from dscomb.results.exact_law import ExactLaw
 from dscomb.results.grid import Grid, Outline
 from dscomb.results.law import BoundLaw, Measures
-from dscomb.results.measures import plan_measures
+from dscomb.results.measures import plan_measures, with_loss
 
 Pair = tuple[Problem, str]  # with an approach
 
@@ -29,10 +29,6 @@ class _Computed(NamedTuple):
 
 
 Found = Tally | _Computed | BoundLaw
-
-
-def _with_loss(measures: Measures, lost: float) -> Measures:
-    return measures | {"lost_mass": lost}
 
 
 class Laws:
@@ -76,9 +72,8 @@ class Laws:
                 bound.check(rows.n_bits, problem.asked_sizes)
                 own = problem.errors.own_law
                 if bound.pins and isinstance(own, OwnGraph) and (census := own.census()):
-                    self._plans[problem, name] = constant(
-                        census_law(rows.n_bits, l, census, bound.pins)
-                    )
+                    law = census_law(rows.n_bits, l, census, bound.pins)
+                    self._plans[problem, name] = constant(law)
                     continue
                 graph = graph or plan_graph(rows)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
@@ -161,7 +156,7 @@ class Laws:
                 law = found.law if isinstance(found, Tally | _Computed) else found
                 plan = plan_measures(law, *asked[pair], steps)
                 if pair[1] == "exact":
-                    plan = task(_with_loss, plan, law.lost if isinstance(law, ExactLaw) else 0.0)
+                    plan = task(with_loss, plan, law.lost if isinstance(law, ExactLaw) else 0.0)
                 sums[pair] = each.saved((), plan)
         measures = self._compute(sums, f"Summing tails{self._place}")
         tidy(with_drafts=True)

@@ -59,10 +59,8 @@ def _copies(kinds: Integers, n_kept: int) -> Integers:
     """Only the first few objects of a kind are kept, and the last stands for the rest too."""
     order = kinds.argsort(kind="stable")
     _, starts, sizes = np.unique(kinds[order], return_index=True, return_counts=True)
-    places, copies = (
-        np.arange(len(kinds)) - np.repeat(starts, sizes),
-        np.empty(len(kinds), np.int64),
-    )
+    places = np.arange(len(kinds)) - np.repeat(starts, sizes)
+    copies = np.empty(len(kinds), np.int64)
     copies[order] = np.where(
         places == n_kept - 1, np.repeat(sizes, sizes) - places, places < n_kept
     )

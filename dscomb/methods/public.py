@@ -118,8 +118,8 @@ def exact(
     ----------
     tolerance : float
         About how much probability may be pruned, where the whole law would take over half a
-        second. ``lost_mass`` says how much was: every Q and R is within that of the truth. Lower it
-        for tails that are smaller.
+        second. ``lost_mass`` says how much was: every Q and R is within that of the truth. For a
+        smaller Q, ``log10_Q`` is NaN; lower the tolerance to get it.
     max_seconds : float
         Work that would take one core longer is refused at once, with its cost.
 

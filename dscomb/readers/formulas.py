@@ -8,19 +8,22 @@ from typing import Any
 from dscomb import families
 from dscomb.data.cells import show
 from dscomb.data.matrix import ErrorMatrix
-from dscomb.data.places import as_place
+from dscomb.data.places import PathLike, as_place
 
 _SETS = [name for name in families.__all__ if name != "stumps"]
 _UNKNOWN = f"is no file and no model set; those are {', '.join(_SETS)}."
 _CALL = re.compile(r"\s*[\w-]+\s*\(.*\)\s*", re.DOTALL)
 _MOST_CHARACTERS = 400
+_LONGEST_NAME = 255  # of a file, in bytes
 _MOST_EXPONENT = 100
 
 
-def is_formula(text: str) -> bool:
+def is_formula(source: PathLike) -> bool:
     """A file of that name comes first."""
-    return bool(_CALL.fullmatch(text)) and (
-        len(text) > 200 or not (as_place(text).exists() or as_place(text).is_folder())
+    if not _CALL.fullmatch(text := str(source)):
+        return False
+    return len(text.encode(errors="replace")) > _LONGEST_NAME or not (
+        as_place(text).exists() or as_place(text).is_folder()
     )
 
 

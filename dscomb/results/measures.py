@@ -81,6 +81,12 @@ def _intervals(
     return intervals(marginals, indices, grid.eta, risk)
 
 
+def with_loss(measures: Measures, lost: float) -> Measures:
+    """Below what pruning has lost, not even the order of magnitude of Q is known."""
+    logs = np.where(measures["Q"] < lost, math.nan, measures["log10_Q"])
+    return measures | {"log10_Q": logs, "lost_mass": lost}
+
+
 def _merge(*parts: Measures) -> Measures:
     return {name: value for part in parts for name, value in part.items()}
 

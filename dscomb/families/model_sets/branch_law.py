@@ -163,10 +163,8 @@ def _coupled_seconds(lattice: Lattice) -> float:
     h, w, H, T, step = lattice
     if h * w * math.log10(H + 1) > _MOST_DIGITS:
         return math.inf
-    n_nodes, n_cells = (
-        math.comb(math.comb(H + w, w) + h, h),
-        (h * w + 1) * (h * w * H + 1) * (T + 1),
-    )
+    n_nodes = math.comb(math.comb(H + w, w) + h, h)
+    n_cells = (h * w + 1) * (h * w * H + 1) * (T + 1)
     terms = n_nodes * (20.0 + T * H / 3) + n_cells * lattice.n_objects * (1 / 4 + step / H)
     return terms * TERM_SECONDS + table_seconds(n_cells / 8)
 

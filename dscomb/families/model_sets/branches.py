@@ -98,10 +98,8 @@ class Branches:
         ways = (e == 0).astype(np.int64)  # for the dimensions that stop within a branch, by steps
         for n_within in range(min(h, T) + 1):
             for n_ends in range(min(h - n_within, (T - n_within) // H) + 1):
-                n_roots, steps = (
-                    h - n_within - n_ends,
-                    n_ends * H + np.flatnonzero(ways[: T + 1 - n_ends * H]),
-                )
+                n_roots = h - n_within - n_ends
+                steps = n_ends * H + np.flatnonzero(ways[: T + 1 - n_ends * H])
                 choices = (
                     math.comb(h, n_within) * math.comb(h - n_within, n_ends) * w ** (h - n_roots)
                 )
