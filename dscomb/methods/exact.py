@@ -23,6 +23,7 @@ from dscomb.methods.exact_core import Frame, Outcomes
 from dscomb.methods.exact_rows import RowClasses
 from dscomb.methods.exact_search import search_routes
 from dscomb.methods.exact_states import state_routes
+from dscomb.methods.graph_parts import are_first
 
 TOLERANCE, MAX_SECONDS = 1e-12, 600
 _MOST_TOLERANCE, _MOST_SECONDS = 1e-3, 1e8
@@ -61,7 +62,7 @@ class Choice(NamedTuple):
 
 def _distinct(*chunks: Words) -> Words:
     words = np.concatenate(chunks)
-    return words[np.unique(merge_equal(words)[0])]
+    return words[are_first(merge_equal(words)[0])]
 
 
 def _alone(words: Words, goal: Goal) -> Route:

@@ -177,7 +177,7 @@ class Walks(NamedTuple):
         total = self._n_walks() * self._n_tie_weights[0] * walk
         return math.inf if n > _MOST_OBJECTS and total < _HOPELESS_SECONDS else total
 
-    def _steps(self, tie: float, log_whole: float) -> Steps:
+    def _steps(self, log_whole: float) -> Steps:
         (L, l, _, tolerance), errors = self.goal, self.chain.errors
         n_dropped = (
             self._n_walks() * (self._n_changed + 1) * float(self._width(self._n_changed / 4))
@@ -185,7 +185,7 @@ class Walks(NamedTuple):
         negligible = max(_LOOSENESS * tolerance * math.exp(log_whole) / n_dropped, _UNDERFLOW)
         unit, offsets = order_of(self.goal, errors)
         arrays = (plain(each, np.int64) for each in (*self.chain.changes(), errors, offsets))
-        return Steps._make([*arrays, int(unit), L, l, tie, negligible])
+        return Steps._make([*arrays, int(unit), L, l, 1.0, negligible])
 
     def _fixed(self) -> tuple[tuple[Floats, Floats, int], int, float]:
         """Of the objects that never change: what a walk needs, the least train errors, the loss."""
@@ -206,9 +206,10 @@ class Walks(NamedTuple):
         fixed, first, lost = ((), 0, 0.0) if self.chain.is_cycle else self._fixed()
         table = np.zeros((len(layers), self._n_changed + (len(fixed[0]) if fixed else 1)))
         log_whole, dropped = float(log_binomials(L, l, l, L)), 0.0
+        steps, rows = self._steps(log_whole), plain(rows, np.int64)
         for tie, weight in _gauss_nodes(self._n_tie_weights[0]):
-            found, steps = np.zeros_like(table), self._steps(tie, log_whole)
-            dropped += weight * walk(steps, candidates, plain(rows, np.int64), *fixed, found)
+            found = np.zeros_like(table)
+            dropped += weight * walk(steps._replace(tie=tie), candidates, rows, *fixed, found)
             table += weight * found
         lost = dropped / math.exp(log_whole) + (0 if part else self.lost + lost)
         return ExactLaw.from_rows(L, l, layers, np.array(first), logarithm(table) - log_whole, lost)

@@ -78,6 +78,10 @@ class RowClasses:
             Outcomes(errors, train_errors, trains, logs), self._lost + self.frame.lost
         )
 
+    @property
+    def table_shape(self) -> tuple[int, int, int]:
+        """Of all outcomes on the core: by train objects, layer and train errors."""
+        return len(self.trains), len(self.layers), min(int(self.errors.max()), self.trains[-1]) + 1
+
     def closing_seconds(self) -> float:
-        n_cells = len(self.layers) * (min(int(self.errors.max()), self.trains[-1]) + 1)
-        return self.frame.seconds(n_cells * len(self.trains), n_cells)
+        return self.frame.seconds(math.prod(self.table_shape), math.prod(self.table_shape[1:]))

@@ -36,10 +36,6 @@ def _roots(rows: RowClasses) -> Nodes:
     )
 
 
-def _table_shape(rows: RowClasses) -> tuple[int, int, int]:
-    return len(rows.trains), len(rows.layers), min(int(rows.errors.max()), rows.trains[-1]) + 1
-
-
 def _loads(rows: RowClasses, depth: int, nodes: Nodes, chosen: Integers) -> Integers:
     """The most live columns in all children of each node."""
     return (nodes.starts[chosen + 1] - nodes.starts[chosen]) * (rows.decisions[depth].size + 1)
@@ -64,7 +60,7 @@ def _descend(rows: RowClasses, depth: int, nodes: Nodes, chosen: Integers, count
 
 
 def _top(rows: RowClasses, n_wanted: int) -> Top:
-    depth, nodes, counts = 0, _roots(rows), np.zeros(_table_shape(rows))
+    depth, nodes, counts = 0, _roots(rows), np.zeros(rows.table_shape)
     chosen = np.arange(len(rows.trains))
     while 0 < len(chosen) < n_wanted and _loads(rows, depth, nodes, chosen).sum() < _MOST_TOP:
         (nodes, chosen), depth = _children(rows, depth, nodes, chosen, counts), depth + 1
@@ -92,7 +88,7 @@ def _plan(rows: RowClasses, seconds: float) -> Lazy[ExactLaw]:
 
 def _seconds(rows: RowClasses, enough: float) -> float:
     """From a sample of the nodes at each depth. It stops once the cost is above `enough`."""
-    nodes, chosen, counts = _roots(rows), np.arange(len(rows.trains)), np.zeros(_table_shape(rows))
+    nodes, chosen, counts = _roots(rows), np.arange(len(rows.trains)), np.zeros(rows.table_shape)
     rng, scale, seconds = np.random.default_rng(0), 1.0, 0.0
     for depth, decision in enumerate(rows.decisions):
         if not len(chosen) or seconds > enough:
@@ -109,8 +105,8 @@ def _seconds(rows: RowClasses, enough: float) -> float:
 
 
 def search_routes(rows: RowClasses, enough: float) -> list[Route]:
-    """None if it is sure to take longer than `enough`, the time of another route."""
-    closing = rows.closing_seconds() + table_seconds(math.prod(_table_shape(rows)))
+    """Empty if it is sure to take longer than `enough`, the time of another route."""
+    closing = rows.closing_seconds() + table_seconds(math.prod(rows.table_shape))
     if len(rows.sizes) > _MOST_CLASSES or closing >= enough:
         return []
     seconds = _seconds(rows, enough) + closing

@@ -149,9 +149,8 @@ def knn_ccv(
     L, (classes, names) = len(points), pd.factorize(labels)
     l, [rule] = train_count(train_size, L), choices([ties], "ties", get_args(Ties))
     n_votes, usable = _n_votes(n_neighbors, l), _usable(prototypes, L)
-    reaches = np.array(
-        [needed_ranks(L, l, K, check_tolerance(tolerance)) for K in n_votes.tolist()]
-    )
+    tolerance = check_tolerance(tolerance)
+    reaches = np.array([needed_ranks(L, l, K, tolerance) for K in n_votes.tolist()])
     n_ranks = min(max(whole_number(n_ranks, "n_ranks", 1), int(reaches[-1])), L - 1)
     n_usable = int(usable.sum())
     space = Space(points, metric)

@@ -47,6 +47,21 @@ class ListedMarginal:
         return float((self.shares[index:] * (self.values[index:] - self.values[index])).sum())
 
 
+class LogMarginal(ListedMarginal):
+    """Of cells m * (L + 1) + s at one train size, whose weights are logarithms."""
+
+    def _merge(self, cells: Integers, logs: Floats, L: int, l: int, statistic: Statistic) -> Floats:
+        """List the levels, and give the sum of the weights at each."""
+        m, s = np.divmod(cells, L + 1)
+        slope, drop, self.denominator = statistic.scale(L, l)
+        self.numerators, logs = add_equal(slope * m - drop * s, logs, add=np.logaddexp)
+        self.values = self.numerators / self.denominator
+        return logs
+
+    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
+        return np.searchsorted(self.numerators, least_numerators(thresholds, self.denominator))
+
+
 class CellMarginal(ListedMarginal):
     """Its levels are the values that occurred, once for each train size."""
 

@@ -7,21 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dscomb.kernels.jit import Floats, Integers
-from dscomb.results.cell_law import ListedMarginal, add_equal
-from dscomb.results.law import Ratio, Statistic, least_numerators
+from dscomb.results.cell_law import LogMarginal, add_equal
+from dscomb.results.law import Statistic
 
 
-class ExactMarginal(ListedMarginal):
+class ExactMarginal(LogMarginal):
     def __init__(self, law: ExactLaw, statistic: Statistic) -> None:
-        m, s = np.divmod(law.cells, law.n_objects + 1)
-        slope, drop, self._denominator = statistic.scale(law.n_objects, law.train_size)
-        self._numerators, logs = add_equal(slope * m - drop * s, law.log_masses, add=np.logaddexp)
-        self.values, self.shares = self._numerators / self._denominator, np.exp(logs)
+        logs = self._merge(law.cells, law.log_masses, law.n_objects, law.train_size, statistic)
+        self.shares = np.exp(logs)
         self._log_tails = np.logaddexp.accumulate(np.append(logs, -math.inf)[::-1])[::-1]
         self._tails = np.exp(self._log_tails)
-
-    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
-        return np.searchsorted(self._numerators, least_numerators(thresholds, self._denominator))
 
 
 @dataclass(frozen=True)

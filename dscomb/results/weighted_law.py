@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dscomb.kernels.jit import Floats, Integers
-from dscomb.results.cell_law import ListedMarginal, add_equal
-from dscomb.results.law import Ratio, Statistic, least_numerators
+from dscomb.results.cell_law import LogMarginal, add_equal
+from dscomb.results.law import Statistic
 
 
 class Outcomes(NamedTuple):
@@ -28,7 +28,7 @@ def _running_sums(logs: Floats) -> Floats:
     return np.logaddexp.accumulate(np.concatenate([[[-math.inf] * 2], logs]))
 
 
-class WeightedMarginal(ListedMarginal):
+class WeightedMarginal(LogMarginal):
     """Its levels are the values that occurred. Its weights are scaled to add up to 1.
 
     Attributes
@@ -37,17 +37,11 @@ class WeightedMarginal(ListedMarginal):
     """
 
     def __init__(self, law: WeightedLaw, statistic: Statistic) -> None:
-        m, s = np.divmod(law.outcomes.cells, law.n_objects + 1)
-        slope, drop, self.denominator = statistic.scale(law.n_objects, law.train_size)
-        self.numerators, logs = add_equal(slope * m - drop * s, law.outcomes.logs, add=np.logaddexp)
-        self.values = self.numerators / self.denominator
+        logs = self._merge(*law.outcomes, law.n_objects, law.train_size, statistic)
         self.above, self.below = _running_sums(logs[::-1])[::-1], _running_sums(logs)
         self.shares, self.squares = np.exp(logs - self.above[0, 0] * np.array([1, 2])).T
         self._log_tails = self.above[:, 0] - self.above[0, 0]
         self._tails = np.exp(self._log_tails)
-
-    def first_at(self, thresholds: Sequence[Ratio]) -> Integers:
-        return np.searchsorted(self.numerators, least_numerators(thresholds, self.denominator))
 
 
 @dataclass(frozen=True)
