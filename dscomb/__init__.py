@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dscomb.methods.observable import observable_bound
     from dscomb.methods.public import bound, estimate, exact
     from dscomb.methods.rademacher import rademacher
+    from dscomb.methods.rule_bounds import rule_bound
     from dscomb.readers.logs import read_logs
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
@@ -46,6 +47,7 @@ _HOMES = {
     "report": "studies.reports.public",
     "report_html": "studies.reports.page",
     "report_text": "studies.reports.text",
+    "rule_bound": "methods.rule_bounds",
     "sc_graph": "methods.graph",
 }
 
@@ -73,6 +75,7 @@ __all__ = [
     "report",
     "report_html",
     "report_text",
+    "rule_bound",
     "sc_graph",
 ]
 

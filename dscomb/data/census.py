@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from dscomb.data.tasks import Lazy
 from dscomb.kernels.jit import Integers
 
 
@@ -19,3 +20,9 @@ class Census(NamedTuple):
 class OwnGraph(Protocol):
     def census(self) -> Census | None:
         """Of a family whose matrix can be built. None if its cells must tell."""
+
+
+@runtime_checkable
+class OwnConnections(Protocol):
+    def connections(self) -> Lazy[Integers] | None:
+        """A row of `Census` without its count for each classifier, all of which are distinct."""

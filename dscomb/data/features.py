@@ -1,6 +1,5 @@
 """Checks of the features and labels that families and learners are built on."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from dscomb.data.arguments import MAX_OBJECTS, whole_number
 from dscomb.data.cells import Cells, Grid, as_grid, as_labels, describe_cell, show
+from dscomb.data.mixed_columns import is_number
 from dscomb.kernels.jit import Floats
 
 _LARGEST = 1e150  # whose squares can be added up
@@ -26,8 +26,7 @@ def numeric_feature(grid: Grid, values: Cells, index: int, who: str) -> Cells:
     if feature.dtype.kind in "biuf":
         bad = np.isnan(feature)
     else:
-        is_number = [isinstance(value, numbers.Real | np.bool_) for value in feature]
-        bad = pd.isna(feature) | ~np.array(is_number)
+        bad = pd.isna(feature) | ~np.array([*map(is_number, feature)])
     _refuse(grid, feature, index, bad, f"{who} need a number")
     return np.array(feature.tolist()) if feature.dtype == object else feature
 

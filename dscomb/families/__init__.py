@@ -1,5 +1,6 @@
 """Sets of classifiers, made from data or from a few numbers."""
 
+from dscomb.families._conjunctions import conjunctions
 from dscomb.families._stumps import stumps
 from dscomb.families.model_sets.named import (
     ball,
@@ -18,6 +19,7 @@ from dscomb.families.model_sets.subsets import mean_over_subsets, random_subset
 
 __all__ = [
     "ball",
+    "conjunctions",
     "interval",
     "layer",
     "mean_over_subsets",

@@ -12,6 +12,7 @@ from dscomb.data.cells import Cells, as_grid, as_labels
 from dscomb.data.features import is_greater_class, numeric_feature
 from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
+from dscomb.data.mixed_columns import feature_name
 from dscomb.data.rows import Block, MadeRows, join, overlaps
 from dscomb.kernels.bits import all_ones, pack
 from dscomb.kernels.flips import Flips
@@ -84,7 +85,7 @@ def stumps(X: Any, y: Any, both_directions: bool = True, *, name: str = "stumps"
         order = np.argsort(feature).astype(np.int32)
         rising = feature[order]
         ends = np.concatenate([[0], np.flatnonzero(rising[1:] != rising[:-1]) + 1, [L]])
-        thresholds, prefix = rising[ends[:-1]], column if isinstance(column, str) else f"x{column}"
+        thresholds, prefix = rising[ends[:-1]], feature_name(column)
         chains += [
             _Chain(Flips(first[0], ends, order), thresholds, f"{prefix} {sign}")
             for sign, first in firsts.items()

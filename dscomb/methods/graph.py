@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from dscomb._version import __version__
+from dscomb.data.census import OwnConnections
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.memory import check_memory
-from dscomb.data.rows import BitRows
 from dscomb.data.tasks import compute, session, task
 from dscomb.methods.flips_graph import plan_from_flips
 from dscomb.methods.graph_parts import GraphPlan, Links, Numbers, Vertices
@@ -15,11 +15,30 @@ from dscomb.methods.packed_graph import plan_from_words
 _CLASSIFIER_BYTES, _FLIP_BYTES = 120, 16
 
 
-def plan_graph(rows: BitRows) -> GraphPlan:
+def _vertices(connections: Numbers) -> Vertices:
+    columns = np.arange(len(connections), dtype=np.int32)
+    return Vertices(connections[:, 0].copy(), columns, np.ones_like(columns))
+
+
+def _links(connections: Numbers) -> Links:
+    return Links(*connections[:, 1:3].T.copy())
+
+
+def _inferiority(connections: Numbers) -> Numbers:
+    return connections[:, 3].copy()
+
+
+def plan_graph(errors: ErrorMatrix) -> GraphPlan:
     """Packed rows stream. Flips are held whole, since they take little more than the graph."""
+    rows, own = errors.bits, errors.own_law
     n_bytes = _CLASSIFIER_BYTES * rows.n_rows + _FLIP_BYTES * rows.n_flips
     check_memory(n_bytes, f"The graph of a {rows.n_bits:,} x {rows.n_rows:,} matrix")
-    return plan_from_flips(rows) if rows.flip_chunks else plan_from_words(rows)
+    plan = plan_from_flips(rows) if rows.flip_chunks else plan_from_words(rows)
+    if not isinstance(own, OwnConnections) or (known := own.connections()) is None:
+        return plan
+    return GraphPlan(
+        task(_vertices, known), plan.edges, task(_links, known), task(_inferiority, known)
+    )
 
 
 def _describe(vertices: Vertices, edges: Numbers, links: Links, inferiority: Numbers) -> xr.Dataset:
@@ -63,8 +82,7 @@ def sc_graph(errors: ErrorMatrix) -> xr.Dataset:
     >>> sc_graph(chain).inferiority.values
     array([0, 1, 2])
     """
-    rows = as_matrix(errors).bits
     with session():
-        [graph] = compute([task(_describe, *plan_graph(rows))], "SC-graph")
+        [graph] = compute([task(_describe, *plan_graph(as_matrix(errors)))], "SC-graph")
     labels = errors.classifiers.to_flat_index()[graph["column"].to_numpy()]
     return graph.assign_coords(classifier=labels.to_numpy())

@@ -75,7 +75,7 @@ class Laws:
                     law = census_law(rows.n_bits, l, census, bound.pins)
                     self._plans[problem, name] = constant(law)
                     continue
-                graph = graph or plan_graph(rows)
+                graph = graph or plan_graph(problem.errors)
                 saving = (drafts if for_one_grid else records)("law", *problem.subject(name))
                 self._plans[problem, name] = saving.saved(
                     (), bound.plan(rows, l, graph), bound.rebuild

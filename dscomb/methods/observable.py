@@ -76,7 +76,7 @@ def _pose(errors: ErrorMatrix, n_test: Any, n_classifiers: Any) -> _Sample:
 def _check_count(name: str, sample: _Sample) -> None:
     if sample.counted_by != "n_classifiers" or sample.n_classifiers >= sample.errors.shape[1]:
         return
-    [vertices] = compute([plan_graph(sample.errors.bits).vertices], "Merging equal columns")
+    [vertices] = compute([plan_graph(sample.errors).vertices], "Merging equal columns")
     if sample.n_classifiers < (least := len(vertices.errors)):
         raise ValueError(
             f"`n_classifiers` is {sample.n_classifiers:,}, but dataset {name!r} has {least:,} "

@@ -26,6 +26,8 @@ MEASURES: dict[str, tuple[tuple[str, ...], str]] = {
     "EOF": ((), "expected overfitting: test error rate minus train error rate"),
     "mass": ((), "total mass of the law: 1, or a bound's looseness"),
     "lost_mass": ((), "the most by which pruning has moved any exact probability"),
+    "remainder": ((), "a proved cap on the mass that a level-wise bound did not sum"),
+    "last_layer": ((), "errors of the highest layer that was summed"),
     "complexity": ((), "expected largest signed sum of a classifier's errors, over L / 2"),
     "layer_Q": (("layer", "eps"), "contribution to Q of the classifiers with so many errors"),
 }

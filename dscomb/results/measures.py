@@ -42,11 +42,14 @@ def _join_tails(*runs: tuple[Any, ...]) -> _Tails:
     return _Tails(*(runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))))
 
 
+def _log_chance(eta: float) -> float:
+    return math.log(eta) + min(_TIE, -math.log(eta) / 2)
+
+
 def _quantile(marginals: Marginals, known: _Tails, eta: float) -> float:
     """The smallest attainable value that overfitting exceeds with mass at most `eta`."""
-    marginal, log_eta = marginals[Statistic.OVERFITTING], math.log(eta)
-    log_mass = log_eta + min(_TIE, -log_eta / 2)
-    return marginal.level(marginal.last_with_more(log_mass, known.indices, known.logs))
+    marginal = marginals[Statistic.OVERFITTING]
+    return marginal.level(marginal.last_with_more(_log_chance(eta), known.indices, known.logs))
 
 
 def _mean(marginals: Marginals, statistic: Statistic, known: _Tails) -> float:
@@ -62,16 +65,36 @@ def mean_of(law: Law, statistic: Statistic) -> float:
     return _mean(marginals, statistic, _tails(marginals, statistic, (_WHOLE,)))
 
 
-def _collect(Q: _Tails, R: _Tails, ccv: float, eof: float, *epsilon: float) -> Measures:
+def _of_overfitting(Q: _Tails, eof: float, *epsilon: float) -> Measures:
     return {
         "Q": np.minimum(Q.masses[1:], 1),
-        "R": np.minimum(R.masses[1:], 1),
         "log10_Q": Q.logs[1:] / math.log(10),
         "epsilon": np.array(epsilon),
-        "CCV": ccv,
         "EOF": eof,
         "mass": Q.masses[0],
     }
+
+
+def _collect(Q: _Tails, R: _Tails, ccv: float, eof: float, *epsilon: float) -> Measures:
+    return _of_overfitting(Q, eof, *epsilon) | {"R": np.minimum(R.masses[1:], 1), "CCV": ccv}
+
+
+def overfitting_measures(marginal: Marginal, grid: Grid) -> Measures:
+    """For a law that knows no test error rates."""
+    marginals = {Statistic.OVERFITTING: marginal}
+    Q = _tails(marginals, Statistic.OVERFITTING, (_WHOLE, *grid.eps.thresholds))
+    eof = _mean(marginals, Statistic.OVERFITTING, Q)
+    return _of_overfitting(Q, eof, *(_quantile(marginals, Q, eta) for eta in grid.eta))
+
+
+def typical_overfitting(marginal: Marginal, share: float | None) -> float:
+    """EOF, or the overfitting that at most this share of the law's whole mass exceeds."""
+    marginals = {Statistic.OVERFITTING: marginal}
+    whole = _tails(marginals, Statistic.OVERFITTING, (_WHOLE,))
+    if share is None:
+        return _mean(marginals, Statistic.OVERFITTING, whole)
+    log_mass = whole.logs[0] + _log_chance(share)
+    return marginal.level(marginal.last_with_more(log_mass, whole.indices, whole.logs))
 
 
 def _intervals(

@@ -1,0 +1,162 @@
+"""All conjunctions of some terms, with their SC-graph from local formulas."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dscomb.data.arguments import MAX_CLASSIFIERS
+from dscomb.data.census import Census
+from dscomb.data.routes import Goal, Route
+from dscomb.data.tasks import Lazy, compute, concatenate, constant, task
+from dscomb.kernels.closed_gaps import Split
+from dscomb.kernels.closed_links import COVERED, DOWN, PINNED_INSIDE, PINNED_OUTSIDE, survey
+from dscomb.kernels.closed_sets import (
+    BEST_THRESHOLD,
+    LEAST_LOSS,
+    N_RULES,
+    Counts,
+    Sites,
+    gather,
+    outline,
+)
+from dscomb.kernels.jit import Integers, plain
+from dscomb.kernels.tally import count_rows
+
+MOST_STEPS = 2**32  # chains times sites
+_MOST_CHAINS = 2**24
+_SLICE_RULES = 2**17
+_LIGHT_RULES = 2**14
+_LONG_CHAIN = 2**14
+
+
+def joint_groups(groups: Integers, levels: Integers) -> Integers:
+    """A group for each combination that occurs, or -1 where either is."""
+    joint = groups * (int(levels.max()) + 1) + levels
+    if joint.max() > len(joint):
+        joint = np.unique(joint, return_inverse=True)[1]
+    return np.where((groups < 0) | (levels < 0), -1, joint)
+
+
+def cuts_by_weight(weights: Integers, size: int) -> list[tuple[int, int]]:
+    """Runs that weigh about `size` each, or one item if that is heavier. One run at least."""
+    before = weights.cumsum(dtype=np.int64) - weights
+    return list(pairwise([0, *(np.flatnonzero(np.diff(before // size)) + 1).tolist(), len(weights)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What tasks share: the sites, and which of them the rule with the fewest errors covers."""
+
+    sites: Sites
+    marks: Counts
+    n_positives: int
+
+    def records(
+        self, chains: Counts, n_rules: int, is_first: bool, most_errors: int, is_whole: bool
+    ) -> Counts:
+        """The first slice has the empty rule: whatever its errors, if the sum is to be whole."""
+        most_loss = most_errors - self.n_positives
+        found = survey(self.sites.plain(), self.marks, chains, n_rules, most_loss)
+        return found[not (is_first and (is_whole or most_loss >= 0)) :]
+
+
+def _connections(shared: Survey, chains: Counts, n_rules: int, with_empty: bool) -> Counts:
+    records = shared.records(chains, n_rules, with_empty, 2**31, True)
+    (n, p), (r_n, q_p), (q_n, r_p) = (
+        (records[:, at : at + 4 : 2] + records[:, at + 1 : at + 4 : 2]).T
+        for at in (COVERED, PINNED_INSIDE, PINNED_OUTSIDE)
+    )
+    return np.column_stack([shared.n_positives - p + n, q_p + q_n, records[:, DOWN], r_n + r_p])
+
+
+def _tally(connections: Counts) -> Integers:
+    columns, counts = count_rows(*connections.T)
+    return np.stack([*columns, counts], axis=1, dtype=np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet:
+    """The empty rule, and then the rules of each chain."""
+
+    n_objects: int
+    n_positives: int
+    sites: Sites
+    chains: Counts
+    outlines: Counts
+    size: int
+
+    @classmethod
+    def of(cls, levels: Integers, is_positive: NDArray[np.bool_]) -> RuleSet:
+        """`levels` are those of `gather`."""
+        sites = gather(levels, is_positive)
+        chains = np.arange(len(sites.groups) - 1, dtype=np.int32)[:, None]
+        # A chain is a pass over its group.
+        passes = MOST_STEPS // int(np.diff(sites.groups).max(initial=1))
+        for j in range(1, len(levels)):
+            is_last = j == len(levels) - 1
+            most = MAX_CLASSIFIERS - 1 if is_last else min(passes, _MOST_CHAINS)
+            count, outlines, _ = outline(sites, chains, most)
+            if count > most:
+                raise ValueError(
+                    f"There are too many conjunctions: over {most:,} on the first {j} of "
+                    f"{len(levels) - 1} numeric features. Take fewer features, or give `bins`."
+                )
+            chains = chains if is_last else outline(sites, chains, most, count)[2]
+        return cls(len(is_positive), int(is_positive.sum()), sites, chains, outlines, count + 1)
+
+    @property
+    def fewest_errors(self) -> int:
+        return self.n_positives + int(self.outlines[:, LEAST_LOSS].min(initial=0))
+
+    def routes(self, goal: Goal) -> Sequence[Route]:
+        return ()
+
+    @cached_property
+    def shared(self) -> Survey:
+        marks = np.zeros(len(self.sites.ranks), np.int32)
+        if self.fewest_errors < self.n_positives:
+            best = self.outlines[:, LEAST_LOSS].argmin()
+            group, *thresholds = *self.chains[best].tolist(), self.outlines[best, BEST_THRESHOLD]
+            own = slice(*self.sites.groups[group : group + 2])
+            marks[own] = (self.sites.ranks[own] <= thresholds).all(axis=1)
+        return Survey(self.sites, marks, self.n_positives)
+
+    def split(self, l: int) -> Split:
+        covered = self.shared.marks @ self.sites.counts
+        return Split(self.n_objects, l, self.n_positives, *covered.tolist())
+
+    def slices(self, most_errors: int) -> Iterator[tuple[Counts, int, bool]]:
+        """The chains that have a rule with so few errors, in runs. Each comes with its number of
+        rules, and with whether it stands for the empty rule too.
+        """
+        is_kept = self.outlines[:, LEAST_LOSS] <= most_errors - self.n_positives
+        chains, sizes = plain(self.chains[is_kept], np.int32), self.outlines[is_kept, N_RULES]
+        for start, stop in cuts_by_weight(sizes, _SLICE_RULES):
+            yield chains[start:stop], int(sizes[start:stop].sum()), start == 0
+
+    @property
+    def is_light(self) -> bool:
+        return self.size < _LIGHT_RULES
+
+    def _plan_connections(self) -> list[Lazy[Counts]]:
+        """Empty for one long chain, on which the walk along flips is faster."""
+        if self.chains.shape[1] == 1 and np.diff(self.sites.groups).max(initial=0) > _LONG_CHAIN:
+            return []
+        shared = constant(self.shared)
+        return [task(_connections, shared, *each) for each in self.slices(self.n_objects)]
+
+    def connections(self) -> Lazy[Counts] | None:
+        return task(concatenate, *parts) if (parts := self._plan_connections()) else None
+
+    @cached_property
+    def _census(self) -> Census | None:
+        plans = [task(_tally, part) for part in self._plan_connections()]
+        parts = compute(plans, "Connecting rules", is_light=self.is_light)
+        return Census(*np.concatenate(parts).T) if parts else None
+
+    def census(self) -> Census | None:
+        return self._census
