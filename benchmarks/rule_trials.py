@@ -63,7 +63,7 @@ def folds(y: np.ndarray, repeats: int) -> Iterator[tuple[np.ndarray, np.ndarray]
 
 
 def prepared(peer: str, X: pd.DataFrame, train: np.ndarray) -> Any:
-    """All rows as the peer takes them: medians for missing numbers, and a level for missing text."""
+    """All rows as the peer takes them: medians for missing numbers, a level for missing text."""
     texts = X.columns.difference(X.select_dtypes("number").columns)
     X = X.fillna(dict.fromkeys(texts, "missing"))
     if peer == "RIPPER":

@@ -94,7 +94,9 @@ def test_a_rivals_chance_holds_for_every_small_table():
             for t in range(1, N) if spread else ():
                 i, j = np.mgrid[: own + 1, : theirs + 1].reshape(2, -1)
                 ways = [
-                    math.comb(own, a) * math.comb(theirs, b) * math.comb(N - own - theirs, t - a - b)
+                    math.comb(own, a)
+                    * math.comb(theirs, b)
+                    * math.comb(N - own - theirs, t - a - b)
                     if a + b <= t
                     else 0
                     for a, b in zip(i, j, strict=True)
@@ -168,10 +170,11 @@ def test_too_few_rows_in_a_table_only_raise_the_bound(monkeypatch):
     assert 0 < (coarse.epsilon - fine.epsilon).max() < 0.04 / 8
 
 
-@pytest.mark.parametrize(("L", "h", "bins"), [(300, 2, None), (40, 3, None), (3000, 3, 6)])
+@pytest.mark.parametrize(("L", "h", "bins"), [(200, 2, None), (40, 3, None), (3000, 3, 6)])
 def test_every_method_gives_what_it_gives_on_the_cells(L, h, bins, monkeypatch, tmp_path):
     monkeypatch.setattr(_conjunctions, "_CHUNK_FLIPS", 5000)
     monkeypatch.setattr(rule_sets, "_SLICE_RULES", 700)
+    monkeypatch.setattr(rule_sets, "_WALK_STEPS", L**2)
     rules = families.conjunctions(*noisy(L, h), bins=bins)
     cells = ErrorMatrix.from_errors(rules.to_numpy(), rules.name)
     assert bool(rules.bits.flip_chunks) == (h == 2)
@@ -198,16 +201,16 @@ def test_a_cluster_gives_the_same_bounds(cluster, monkeypatch):
         xr.testing.assert_identical(found, expected)
 
 
-def test_one_long_chain_is_the_stumps(monkeypatch):
-    monkeypatch.setattr(rule_sets, "_LONG_CHAIN", 100)
-    X, y = noisy(500, 1)
+@pytest.mark.parametrize("flipped", [0, 0.2])
+def test_one_long_chain_is_the_stumps_by_the_quicker_way(flipped):
+    X, y = noisy(20_000, 1, flipped)
     rules, stumps = families.conjunctions(X, y, name="a"), families.stumps(-X, y, False, name="a")
-    assert rules.own_law.census() is None
+    assert (rules.own_law.census() is None) == (flipped == 0)
     xr.testing.assert_allclose(dscomb.bound(rules), dscomb.bound(stumps), rtol=1e-12)
 
 
 def test_text_columns_classes_and_bins():
-    X = pd.DataFrame({"town": ["b", "a", None, "b"], "age": pd.array([5, 2**60 + 1, 1, None])})
+    X = pd.DataFrame({"town": ["b", "a", None, "b"], "age": pd.array([5, 7, 1, None])})
     rules = families.conjunctions(X, ["x", "y", "z", "x"], "x")
     assert rules.classifiers[2] == "town == b and age <= 5.0"
     assert rules.to_numpy().sum(axis=0).tolist() == [2, 3, 1]

@@ -3,6 +3,7 @@
 import gc
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
@@ -44,6 +45,7 @@ for command in (
     sample_commands.isotonic_ccv,
     sample_commands.prototypes,
     sample_commands.tree,
+    sample_commands.rules,
 ):
     app.command(command, sort_key=9)
 
@@ -152,6 +154,29 @@ def bound(
     """Bound overfitting from above, with proof."""
     bounds = partial(dscomb.bound, method=method, by_layer=by_layer, checkpoint=checkpoint)
     run(bounds, inputs, reading, setting, running, saving)
+
+
+@app.command(sort_key=9)
+def rule_bound(
+    *tables: sample_commands.Tables,
+    method: Annotated[
+        Sequence[Literal["sc", "rival"]],
+        Several,
+        Parameter(alias="--methods", help="One bound or both."),
+    ] = ("sc",),
+    tolerance: Tolerance = 1e-12,
+    layers: Annotated[
+        int | None, Parameter(help="Sum only so many of the lowest layers, which is a heuristic.")
+    ] = None,
+    reading: Reading = Reading(),
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    saving: Saving = Saving(),
+) -> None:
+    """Bound the overfitting of the best conjunction, in its errors and in both their kinds."""
+    bounds = partial(dscomb.rule_bound, method=method, tolerance=tolerance, layers=layers)
+    of_rules = replace(reading, family=reading.family or "conjunctions")
+    run(bounds, tables, of_rules, setting, running, saving)
 
 
 @app.command(sort_key=4)

@@ -122,7 +122,7 @@ class Sampled(_Table):
     label
         The column of true classes. The other columns hold features.
     missing
-        Drop the objects with a missing cell. By default they are refused.
+        Drop the objects with a missing cell. By default only rules accept them.
     repeated
         Which rows to take of an id that has several.
     """
@@ -146,6 +146,12 @@ class Reading(_Table):
         Build these classifiers from the table's features.
     one_direction
         Take only the stumps that give the greater class above their threshold.
+    positive
+        The class that conjunctions should cover. By default the greater of two.
+    at_least
+        The features that conjunctions test with >= and not with <=.
+    bins
+        For conjunctions, first cut each numeric feature into so many bins.
     model
         A long table's column of models, if its name does not tell.
     score
@@ -176,8 +182,11 @@ class Reading(_Table):
 
     values: Literal["errors", "correct"] | None = None
     label: str | None = None
-    family: Literal["stumps"] | None = None
+    family: Literal["stumps", "conjunctions"] | None = None
     one_direction: Annotated[bool, Parameter(negative=())] = False
+    positive: str | None = None
+    at_least: Annotated[list[str] | None, Several] = None
+    bins: int | None = None
     model: str | None = None
     score: str | None = None
     transpose: Annotated[bool, Parameter(negative=())] = False

@@ -67,6 +67,7 @@ def run_on_samples(
     running: Running,
     saving: Saving,
     setting: Setting | None = None,
+    categories: bool = False,
 ) -> None:
     """Apply a method to the features, the labels and the name of each table."""
     if not tables:
@@ -79,7 +80,7 @@ def run_on_samples(
         from dscomb.readers.inputs import load_samples
 
         writers = list(_writers(saving, None, running.overwrite))
-        samples, parts = load_samples(tables, **vars(reading)), {}
+        samples, parts = load_samples(tables, categories=categories, **vars(reading)), {}
         await_workers()
         for path, (name, (_, X, y, _)) in zip(tables, samples.items(), strict=True):
             with naming(path):

@@ -78,18 +78,24 @@ def _try_out(
     setting: Setting,
     partitions: int,
     seed: int,
+    categories: bool = False,
 ) -> Callable[..., Any]:
     """The first learner is fitted on all objects too, and described."""
 
     def method(X: Any, y: Any, name: str) -> Any:
+        from dscomb.data.cells import Grid, as_labels
         from dscomb.data.features import as_points
         from dscomb.learners.trial import held_out
 
-        points, labels = as_points(X, y, "the learners")
+        X = X.rename(columns=str)
+        if categories:
+            points, labels = X, as_labels(y, Grid(None, X.index, X.columns), "X")
+        else:
+            points, labels = as_points(X, y, "the learners")
         if labels.dtype == object:  # scikit-learn takes objects only if they are text
             labels = labels.astype(str)
         model, _ = (both := learners()).values()
-        description = describe(model.fit(X.rename(columns=str), labels), X.index)
+        description = describe(model.fit(X, labels), X.index)
         result = held_out(
             both, points, labels, **vars(setting), partitions=partitions, seed=seed, name=name
         )
@@ -159,3 +165,44 @@ def tree(
 
     method = _try_out(learners, lambda model, _: str(model.to_text()), setting, partitions, seed)
     run_on_samples(method, [table], reading, running, saving, setting)
+
+
+def rules(
+    table: Tables,
+    /,
+    *,
+    composition: Annotated[
+        Literal["wv", "dl", "lr"],
+        Parameter(help="Weighted voting, a decision list, or logistic regression on the rules."),
+    ] = "wv",
+    correction: Annotated[
+        Literal["mc", "sc", "rival"] | None,
+        Parameter(help="Judge each rule after the overfitting of its thresholds."),
+    ] = None,
+    criterion: Annotated[
+        Literal["fisher", "entropy", "gini", "chi2"], Parameter(help="What makes a rule good.")
+    ] = "fisher",
+    max_rules: Annotated[
+        int | None, Parameter(help="The most rules; by default 20 for each class.")
+    ] = None,
+    max_terms: Annotated[int, Parameter(help="The most tests in a rule.")] = 3,
+    partitions: Refits = 20,
+    seed: Seed = 0,
+    reading: Sampled,
+    setting: Setting = Setting(),
+    running: Running = Running(),
+    saving: Saving = Saving(),
+) -> None:
+    """Learn readable rules from numbers and text, and test them beside the commonest class."""
+
+    def learners() -> dict[str, Any]:
+        from sklearn.dummy import DummyClassifier
+
+        sizes: dict[str, Any] = {"max_rules": max_rules, "max_terms": max_terms}
+        own = dscomb.learners.RuleEnsembleClassifier(
+            composition, correction, criterion=criterion, random_state=seed, **sizes
+        )
+        return {"rules": own, "commonest class": DummyClassifier()}
+
+    method = _try_out(learners, lambda m, _: str(m.to_text()), setting, partitions, seed, True)
+    run_on_samples(method, [table], reading, running, saving, setting, categories=True)

@@ -46,7 +46,8 @@ def print_sample_summary(
         page = Page(console, result := results[name].isel(dataset=0))
         if "model" in result.attrs:
             console.print("\nFitted on all objects", style="bold")
-            console.print(*map(printable, result.attrs["model"].split("\n")), "", sep="\n")
+            lines = map(printable, result.attrs["model"].split("\n"))
+            console.print(*lines, "", sep="\n", soft_wrap=True)
             page.measures(every_eps)
         else:
             page.legend()

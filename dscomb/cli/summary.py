@@ -33,6 +33,12 @@ _SPLITS = {"by group": "some groups; the others", "by class": "a share of each c
 _MOST_ROWS = 8
 _WIDEST_TEXT = 100
 _EPSILON = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
+_Q = "Chance that overfitting is at least eps (Q)"
+_COUNTED = {
+    "errors": "All errors",
+    "positives": "Covered positives: their share in train less that in test",
+    "negatives": "Covered negatives: their share in test less that in train",
+}
 _COUNTS = {
     "n_classifiers": "as given",
     "growth bound": "the family's growth bound",
@@ -170,12 +176,29 @@ class Page:
         self.means()
         self.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
         shown = {n: range(result.sizes["eps"]) if every_eps else self.telling_eps(n) for n in "QR"}
-        self.along("Chance that overfitting is at least eps (Q)", "Q", "eps", shown["Q"])
+        self.along(_Q, "Q", "eps", shown["Q"])
         self.along("Chance that the test error rate is at least eps (R)", "R", "eps", shown["R"])
         if "layer_Q" in result:
             self.layers(shown["Q"][len(shown["Q"]) // 2])
         if "coverage" in result:
             self.observable()
+
+    def kinds(self, every_eps: bool) -> None:
+        result = self._result
+        self.legend()
+        last, rest = result["last_layer"].max().item(), result["remainder"].max().item()
+        added = "left out" if "heuristic" in result["kind"] else "added"
+        self._console.print(
+            f"  Rules of up to {last:,.0f} errors are summed. The rest has a mass of at most "
+            f"{figure(rest, 'upper bound')}, which is {added}."
+        )
+        for counted, meaning in _COUNTED.items():
+            self._console.print(f"\n{meaning}", style="bold underline")
+            page = Page(self._console, result.sel(counted=counted))
+            page.means()
+            page.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
+            shown = range(result.sizes["eps"]) if every_eps else page.telling_eps("Q")
+            page.along(_Q, "Q", "eps", shown)
 
     def guarantees(self) -> None:
         result, say = self._result, self._console.print
@@ -200,6 +223,8 @@ class Page:
     def show(self, every_eps: bool) -> None:
         if "complexity" in self._result:
             self.complexity()
+        elif "counted" in self._result.dims:
+            self.kinds(every_eps)
         elif "train_error" in self._result:
             self.guarantees()
         else:

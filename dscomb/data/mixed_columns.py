@@ -26,14 +26,13 @@ def is_number(value: Any) -> bool:
 
 
 def as_categories(column: pd.Series) -> Categories:
-    cells = column.to_numpy(object)
     try:
-        codes, found = pd.factorize(cells)
+        codes, found = pd.factorize(column.array)
     except TypeError as error:
         raise TypeError(
             f"In column {show(column.name)}, each argument must be a string or a number: {error}."
         ) from None
-    names = found.tolist()
+    names = [name.item() if isinstance(name, np.generic) else name for name in found.tolist()]
     order = sorted(range(len(names)), key=lambda i: str(names[i]))
     places = np.full(len(names) + 1, -1)
     places[order] = range(len(names))
@@ -47,20 +46,35 @@ def as_feature(column: pd.Series) -> Cells | Categories:
     if dtype.kind in "biuf":
         return column.to_numpy() if isinstance(dtype, np.dtype) else as_numbers(column)
     if dtype.kind in "cmM":
-        raise ValueError(f"Column {show(column.name)} is {dtype}; turn it into real numbers or text.")
+        raise ValueError(
+            f"Column {show(column.name)} is {dtype}; turn it into real numbers or text."
+        )
     found = as_categories(column)
-    n_numbers = 0 if isinstance(dtype, pd.CategoricalDtype) else sum(map(is_number, found.names))
-    if n_numbers == len(found.names):
+    if isinstance(dtype, pd.CategoricalDtype):
+        return found
+    if all(map(is_number, found.names)):
         return as_numbers(column)
-    if n_numbers > _FEW_NUMBERS:
-        return as_numbers(column, "the rest of the column is numbers")
+    if len(found.names) > _FEW_NUMBERS:
+        _check_no_numbers(column, found)
     return found
 
 
-def as_numbers(column: pd.Series, reason: str = "the model was fitted on numbers there") -> Cells:
+def _check_no_numbers(column: pd.Series, found: Categories) -> None:
+    """One stray "?" turns a column of numbers into text, which would lose their order."""
+    is_text = pd.to_numeric(pd.Series(found.names, dtype=object), errors="coerce").isna().to_numpy()
+    if (~is_text).sum() > max(_FEW_NUMBERS, int(is_text.sum())):
+        row = int(np.append(is_text | ~is_text.any(), False)[found.codes].argmax())
+        raise ValueError(
+            f"{describe_cell(column.iloc[row], column.index[row], column.name)}, which is text, "
+            "but the column seems to hold numbers. Make them numbers, and empty the cells that "
+            "are missing. If they are categories, say so with .astype('category')."
+        )
+
+
+def as_numbers(column: pd.Series) -> Cells:
     if column.dtype.kind not in "biuf":
         for row, cell in column.dropna().items():
             if not is_number(cell):
                 place = describe_cell(cell, row, column.name)
-                raise ValueError(f"{place}, but {reason}. Empty the cell if its value is missing.")
+                raise ValueError(f"{place}, but the model was fitted on numbers there.")
     return np.asarray(column.to_numpy(float, na_value=np.nan))

@@ -60,7 +60,9 @@ class _Walk:
     def flips(self, start: int, stop: int) -> Block:
         first = max(int(self.starts.searchsorted(start, "right")) - 1, 0)
         own = slice(first, int(self.starts.searchsorted(stop)))
-        whole = Flips(self.positives, *trace(self.sites.plain(), self.chains[own], self.outlines[own]))
+        whole = Flips(
+            self.positives, *trace(self.sites.plain(), self.chains[own], self.outlines[own])
+        )
         skipped = int(self.starts[first]) - 1
         return whole[start - skipped : stop - skipped]
 
@@ -80,7 +82,9 @@ def _labels(rules: RuleSet, terms: Sequence[_Term]) -> pd.Index:
     parts, j = [], 0
     for term in terms:
         j += not term.is_nominal
-        at = sites.groups[listed[:, 0]] if term.is_nominal else sites.orders[j - 1, listed[:, j] - 1]
+        at = (
+            sites.groups[listed[:, 0]] if term.is_nominal else sites.orders[j - 1, listed[:, j] - 1]
+        )
         texts = pd.Index([f"{term.prefix} {value}" for value in term.values], dtype=str)
         parts.append(texts.take(term.levels[sites.objects[sites.starts[at]]]))
     named = parts[0]
@@ -90,10 +94,15 @@ def _labels(rules: RuleSet, terms: Sequence[_Term]) -> pd.Index:
 
 
 def _term(column: pd.Series, sign: str | None, bins: int | None) -> _Term:
-    name, feature = feature_name(column.name), (as_categories if sign == "==" else as_feature)(column)
+    name, feature = (
+        feature_name(column.name),
+        (as_categories if sign == "==" else as_feature)(column),
+    )
     if isinstance(feature, Categories):
         if sign not in (None, "=="):
-            raise ValueError(f"Column {show(column.name)} is not numeric, so {sign!r} cannot apply.")
+            raise ValueError(
+                f"Column {show(column.name)} is not numeric, so {sign!r} cannot apply."
+            )
         return _Term(f"{name} ==", feature.codes, feature.names, True)
     levels, values = pd.factorize(feature, sort=True)
     if bins is not None:  # of the levels, so that no integer is rounded
@@ -146,16 +155,16 @@ def conjunctions(
 ) -> ErrorMatrix:
     """The errors of ``AND_j [x_j <= t_j]`` over all of X's columns, for all thresholds.
 
-    A rule errs on the positives that it misses and on the negatives that it covers. Rules with equal
-    covers appear once, and the first is the one that covers nothing. They are made on demand, as
+    A rule errs on the positives that it misses and on the negatives that it covers. Rules with
+    equal covers appear once, and the first covers nothing. They are made on demand, as
     flips where that is smaller. The bounds take their connectivity from local formulas, and
     `dscomb.rule_bound` has bounds for the two kinds of error.
 
     Parameters
     ----------
     X : array or DataFrame, L x features
-        A column of text or of categories has the terms ``x_j == v``. A missing value fails its term.
-        With h numeric columns there are about (L / h)**h rules.
+        A column of text or of categories has the terms ``x_j == v``. A missing value fails its
+        term. With h numeric columns there are about (L / h)**h rules.
     y : L labels
     positive
         The class that a rule should cover. All others are negative.

@@ -58,7 +58,9 @@ def _chance(lead: float, spread: float) -> float:
 
 @kernel
 def layer_chances(sites: Sites, marks: Counts, chains: Counts, split: Split) -> Floats:
-    """By errors: a cap on the chance that some such rule does as well in train as the best one."""
+    """By errors: a cap on the chance that some such rule of the chains does as well in train as
+    the best rule.
+    """
     (members, ends), chances = sweeping(sites), np.zeros(split.L + 1)
     fewest = split.positives + split.best_negatives - split.best_positives
     for c in range(len(chains)):
@@ -93,7 +95,10 @@ def _sort_out(record: Counts, split: Split, kind: int, sums: Counts) -> None:
                 size = (split.positives if label else split.L - split.positives) - size
                 best = split.best_positives if label else split.best_negatives
                 differing = best - record[COVERED + at + 1]
-            counted, is_error = _COUNTED[kind, 2 * is_outside + label], _IS_ERROR[2 * is_outside + label]
+            counted, is_error = (
+                _COUNTED[kind, 2 * is_outside + label],
+                _IS_ERROR[2 * is_outside + label],
+            )
             sums[counted, 0] += size
             sums[counted, 1 + is_error] += record[pins] + record[pins + 1]
             sums[counted, 4 - is_error] += differing - pinned
@@ -154,7 +159,7 @@ def add_picks(
     """Add the gaps of the rule with the highest merit, for each column of `trains`.
 
     That has a row for each object, with its step in the flattened `merits` where it is in train:
-    1 for a negative, and a row's length for a positive. `tables` are for the positives and the negatives.
+    1 for a negative, and a row's length for a positive. The two `tables` start with the positives'.
     """
     n_lanes, width, flat = trains.shape[1], merits.shape[1], merits.ravel()
     steps = np.zeros((len(sites.ranks), n_lanes), np.uint32)

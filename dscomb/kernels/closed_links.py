@@ -53,9 +53,22 @@ def _add_edge(sites: Sites, probe: _Probe, site: int, block: int, record: Counts
 
 
 @lean
-def _look_outside(sites: Sites, probe: _Probe, end: int, for_edges: int, record: Counts) -> None:
+def _is_blocked(ranks: Counts, base: Counts, site: int, blockers: Counts, n_blockers: int) -> bool:
+    """Whether another of them lies in the closure of the base and the site."""
+    for b in range(n_blockers - 1, -1, -1):  # the latest is the likeliest
+        other = np.uint32(blockers[b])
+        is_inside = blockers[b] != site
+        for i in range(len(base)):
+            is_inside &= ranks[other, i] <= max(base[i], ranks[site, i])
+        if is_inside:
+            return True
+    return False
+
+
+@lean
+def _look_outside(sites: Sites, probe: _Probe, end: int, for_edges: int, record: Counts) -> int:
     """Find the uncovered sites that bring no other uncovered object into the cover, or that bring
-    no uncovered negative into the core.
+    no uncovered negative into the core. The result is roughly the number of steps.
     """
     ranks, cover, limits = sites.ranks, probe.cover, probe.limits
     base, h = cover if for_edges else probe.core, len(cover)
@@ -67,12 +80,14 @@ def _look_outside(sites: Sites, probe: _Probe, end: int, for_edges: int, record:
                 break
             site = int64(sites.orders[j, at])
             if _weight(sites, site, for_edges) and _is_below(ranks, site, base, j):
-                limit, weight, first = ranks[site, j], weight + _weight(sites, site, for_edges), site
+                limit, first = ranks[site, j], site
+                weight += _weight(sites, site, for_edges)
         limits[j] = limit - (weight > 0)
         if for_edges and weight == 1:
             _add_edge(sites, probe, first, int64(PINNED_OUTSIDE), record)
-    n_near, n_blockers = 0, 0
+    n_near, n_blockers, steps = 0, 0, 0
     for j in range(h):
+        steps += limits[j] - cover[j]
         for at in range(cover[j], end):
             site = int64(sites.orders[j, at])
             if ranks[site, j] > limits[j]:
@@ -80,23 +95,18 @@ def _look_outside(sites: Sites, probe: _Probe, end: int, for_edges: int, record:
             is_new = True
             for i in range(h):
                 is_new &= ranks[site, i] <= (cover[i] if i < j else limits[i])
-            weight = _weight(sites, site, for_edges)
-            probe.near[n_near], probe.blockers[n_blockers] = site, site
-            n_near += is_new & (weight == for_edges)
-            n_blockers += is_new & (weight > 0)
-    for a in range(n_near):
-        site, is_blocked = int64(probe.near[a]), False
-        for i in range(h):
-            limits[i] = max(base[i], ranks[site, i])
-        for b in range(n_blockers):
-            other = int64(probe.blockers[b])
-            if other != site and _is_below(ranks, other, limits, h):
-                is_blocked = True
-                break
-        if for_edges and not is_blocked:
-            _add_edge(sites, probe, site, int64(PINNED_OUTSIDE), record)
-        elif not is_blocked:
+            if is_new and not _is_blocked(ranks, base, site, probe.blockers, n_blockers):
+                weight = _weight(sites, site, for_edges)
+                probe.near[n_near], probe.blockers[n_blockers] = site, site
+                n_near, n_blockers = n_near + (weight == for_edges), n_blockers + (weight > 0)
+    for site in probe.near[:n_near]:
+        if _is_blocked(ranks, base, int64(site), probe.blockers, n_blockers):
+            continue
+        if for_edges:
+            _add_edge(sites, probe, int64(site), int64(PINNED_OUTSIDE), record)
+        else:
             record[PINNED_OUTSIDE + 2 + probe.marks[site]] += sites.counts[site, 1]
+    return steps + n_near * n_blockers
 
 
 @lean
@@ -147,9 +157,12 @@ def _look_from_nothing(sites: Sites, probe: _Probe) -> Counts:
 
 
 @kernel
-def _survey(sites: Sites, probe: _Probe, chains: Counts, most_loss: int, records: Counts) -> int:
+def _survey(
+    sites: Sites, probe: _Probe, chains: Counts, most_loss: int, every: int, records: Counts
+) -> tuple[int, int]:
     (members, ends), h = sweeping(sites), len(probe.cover)
     covered, empty, n = np.zeros(4, np.int32), _look_from_nothing(sites, probe), 1
+    steps = 0
     for entry in range(DOWN + 1):
         records[0, entry] = empty[-1, entry]
     for c in range(len(chains)):
@@ -161,7 +174,9 @@ def _survey(sites: Sites, probe: _Probe, chains: Counts, most_loss: int, records
                 for label in range(2):
                     site = members[at]
                     covered[2 * label + probe.marks[site]] += sites.counts[site, label]
-            if covered[0] + covered[1] - covered[2] - covered[3] > most_loss:
+            if covered[0] + covered[1] - covered[2] - covered[3] > most_loss or (
+                every > 1 and (c + rule) % every
+            ):
                 continue
             for j in range(h - 1):
                 probe.cover[j] = chains[c, j + 1]
@@ -170,17 +185,27 @@ def _survey(sites: Sites, probe: _Probe, chains: Counts, most_loss: int, records
             for entry in range(DOWN + 1):
                 record[entry] = covered[entry] if entry < 4 else 0
             _look_inside(sites, probe, int64(sites.groups[group]), record)
+            for j in range(h):
+                steps += 2 * (probe.cover[j] - probe.core[j])
             for for_edges in range(2):
-                _look_outside(sites, probe, int64(sites.groups[group + 1]), for_edges, record)
+                steps += _look_outside(
+                    sites, probe, int64(sites.groups[group + 1]), for_edges, record
+                )
             if covered[2] + covered[3] == 0:  # then a better rule may lie in any other group
                 for entry in range(PINNED_OUTSIDE + 2, PINNED_OUTSIDE + 4):
                     record[entry] += empty[-1, entry] - empty[group, entry]
-    return n
+    return n, steps
 
 
-def survey(sites: Sites, marks: Counts, chains: Counts, n_rules: int, most_loss: int) -> Counts:
-    """The records of the empty rule, and of those rules of the chains whose loss is small enough."""
+def survey(
+    sites: Sites, marks: Counts, chains: Counts, n_rules: int, most_loss: int, every: int = 1
+) -> tuple[Counts, int]:
+    """The records of the empty rule, and of one in `every` of the chains' rules whose loss is small
+    enough. Also about how many steps those took.
+    """
     n, h = sites.ranks.shape
     room = (np.empty(size, np.int32) for size in (h, h, h, n + 1, n + 1))
-    probe, records = _Probe._make([*room, plain(marks, "i4")]), np.empty((n_rules + 1, DOWN + 1), "i4")
-    return records[: _survey(sites, probe, plain(chains, np.int32), most_loss, records)]
+    probe = _Probe._make([*room, plain(marks, np.int32)])
+    records = np.empty((n_rules + 1, DOWN + 1), np.int32)
+    count, steps = _survey(sites, probe, plain(chains, np.int32), most_loss, every, records)
+    return records[:count], steps

@@ -9,23 +9,30 @@ from dscomb.kernels.jit import Floats, kernel, lean
 CRITERIA = ("fisher", "entropy", "gini", "chi2")
 _FISHER, _ENTROPY, _GINI = range(3)
 
-_STEPS = 8  # for each object
-_LOG_FACTORIALS = np.array([math.lgamma(1 + n / _STEPS) for n in range(_STEPS * 1024 + 1)])
+_LISTED, _STEPS = 1024, 8  # objects, and entries for each
+_LOG_FACTORIALS = np.array([math.lgamma(1 + n / _STEPS) for n in range(_STEPS * (_LISTED + 1))])
+
+
+@lean
+def _looked_up(x: float) -> float:
+    """Weights make counts fractional, so the table is interpolated."""
+    place = max(x, 0.0) * _STEPS
+    at = np.uint32(np.int32(place))
+    low = _LOG_FACTORIALS[at]
+    return float(low + (_LOG_FACTORIALS[at + np.uint32(1)] - low) * (place - np.floor(place)))
 
 
 @lean
 def _log_factorial(x: float) -> float:
-    """Weights make counts fractional, so the table is interpolated."""
-    place = max(x, 0.0) * _STEPS
-    if place >= len(_LOG_FACTORIALS) - 1:
-        return (x + 0.5) * math.log(x) - x + 0.5 * math.log(2 * math.pi) + 1 / (12 * x)
-    at = np.uint32(place)
-    low = _LOG_FACTORIALS[at]
-    return float(low + (_LOG_FACTORIALS[at + np.uint32(1)] - low) * (place - at))
+    if x < _LISTED:
+        return _looked_up(x)
+    return (x + 0.5) * math.log(x) - x + 0.5 * math.log(2 * math.pi) + 1 / (12 * x)
 
 
 @lean
 def _log_ways(p: float, n: float) -> float:
+    if p + n < _LISTED:
+        return _looked_up(p + n) - _looked_up(p) - _looked_up(n)
     return _log_factorial(p + n) - _log_factorial(p) - _log_factorial(n)
 
 

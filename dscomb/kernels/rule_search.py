@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dscomb.kernels.jit import Floats, Integers, inner, int64, kernel, lean, plain
 from dscomb.kernels.merits import impurity, merit
+from dscomb.kernels.vectors import lowest_bit
 
 AT_MOST, ABOVE, EQUAL, UNEQUAL, MISSING, KNOWN = range(6)
 NO_TERM, DONE = -1, -1
@@ -39,6 +40,7 @@ class Search(NamedTuple):
     totals: Floats  # P, N and their impurity
     rows: NDArray[np.int32]
     counts: Floats  # by feature, code and label
+    options: Floats
 
     @classmethod
     def of(cls, table: Table, criterion: int, width: int, n_terms: int, most_asked: int) -> Search:
@@ -47,7 +49,8 @@ class Search(NamedTuple):
         rules, facts = np.empty((size, n_terms), np.int64), np.empty((size, _IS_FINAL + 1))
         counts = np.empty((n_features, int(table.n_codes.max()) + 2, 2))
         state, rows = np.zeros(_N_ASKED + 1, np.int64), np.empty(L + 1, np.int32)
-        return cls(criterion, width, most_asked, rules, facts, state, np.empty(3), rows, counts)
+        room = np.empty(3), rows, counts, np.empty((counts.shape[1], 3))
+        return cls(criterion, width, most_asked, rules, facts, state, *room)
 
 
 @inner
@@ -94,16 +97,10 @@ def covered_rows(codes: NDArray[np.uint8], rule: Integers) -> NDArray[np.int32]:
 
 
 @lean
-def _merit(search: Search, p: float, n: float) -> float:
-    P, N, whole = search.totals[0], search.totals[1], search.totals[2]
-    return merit(search.criterion, p, n, P, N, whole)
-
-
-@lean
 def _judge(search: Search, row: int) -> None:
     facts = search.facts[row]
     p, n = facts[P_COVERED] - facts[P_CORRECTION], facts[N_COVERED] + facts[N_CORRECTION]
-    score = _merit(search, p, n)
+    score = merit(search.criterion, p, n, search.totals[0], search.totals[1], search.totals[2])
     facts[MERIT] = score if score > facts[_FLOOR] else 0.0
 
 
@@ -129,38 +126,54 @@ def _offer(search: Search, parent: int, place: int, term: int, p: float, n: floa
 
 
 @lean
-def _scan(table: Table, search: Search, parent: int, place: int, feature: int) -> None:
-    """Offer the best term of each test on one feature."""
-    counts, last, is_nominal = search.counts[feature], table.n_codes[feature], table.is_nominal[feature]
-    all_p, all_n = 0.0, 0.0
-    for code in range(1, last + 2):
-        all_p, all_n = all_p + counts[code, 1], all_n + counts[code, 0]
-    if counts[0, 0] + counts[0, 1] > 0:
-        for test in (MISSING, KNOWN):
-            p, n = (counts[0, 1], counts[0, 0]) if test == MISSING else (all_p, all_n)
-            _offer(search, parent, place, pack_term(feature, test, int64(0)), p, n)
-    for side in range(2 - (is_nominal & (last <= 2))):
-        test, is_free = (EQUAL if is_nominal else AT_MOST) + side, True
-        for term in search.rules[parent]:
-            is_free &= is_nominal or term >> 8 != pack_term(feature, test, int64(0)) >> 8
-        best, best_code, best_p, best_n, p, n = 0.0, 0, 0.0, 0.0, 0.0, 0.0
-        for step in range((last - 1 + is_nominal) * is_free):
-            code = last - step if test == ABOVE else step + 1
-            own_p, own_n = counts[code, 1], counts[code, 0]
-            if is_nominal:
-                p, n = (all_p - own_p, all_n - own_n) if side else (own_p, own_n)
-            else:
-                p, n = p + own_p, n + own_n
-            score = _merit(search, p, n) if own_p > 0 or is_nominal else 0.0
-            if score > best:
-                best, best_code, best_p, best_n = score, code, p, n
-        if best > search.facts[parent, _FLOOR] and not is_nominal:  # mid-way to the next object
-            outward, code = 1 - 2 * side, best_code + 1 - 2 * side
-            while 1 < code < last and counts[code, 0] + counts[code, 1] == 0:
-                code += outward
-            best_code = (best_code + code - 1) // 2
-        if best > search.facts[parent, _FLOOR]:
-            _offer(search, parent, place, pack_term(feature, test, best_code), best_p, best_n)
+def _list_options(counts: Floats, last: int, test: int, odds: float, options: Floats) -> int:
+    """Rows (p, n, code) for those terms of one test on one feature that could be its best."""
+    p, n, n_options = 0.0, 0.0, 0
+    if test >= EQUAL:
+        for code in range(1, last + 2 if test in (UNEQUAL, KNOWN) else 0):
+            p, n = p + counts[code, 1], n + counts[code, 0]
+        for code in range(test < MISSING, last + 1 if test < MISSING else 1):
+            options[n_options, 0] = abs(p - counts[code, 1] * (test != KNOWN))
+            options[n_options, 1] = abs(n - counts[code, 0] * (test != KNOWN))
+            options[n_options, 2], n_options = code, n_options + 1
+        return n_options
+    # The best threshold follows a positive and precedes a negative, and lies midway between them.
+    outward, inside, code = (-1, 0, last) if test == ABOVE else (1, 0, 1)
+    for _ in range(last):
+        own_p, own_n, at = (
+            counts[np.uint32(code), 1],
+            counts[np.uint32(code), 0],
+            np.uint32(n_options),
+        )
+        options[at, 0], options[at, 1], options[at, 2] = p, n, (inside + code - 1) >> 1
+        n_options += (inside > 0) & (own_n > 0) & (p > n * odds)
+        inside = code * (own_p > 0) + inside * (own_p + own_n == 0)
+        p, n, code = p + own_p, n + own_n, code + outward
+    return n_options
+
+
+@lean
+def _scan(table: Table, search: Search, parent: int, place: int, first: int, stop: int) -> None:
+    """Offer the best term of each test on each of these features."""
+    P, N, whole = search.totals[0], search.totals[1], search.totals[2]
+    rule, floor, options = search.rules[parent], search.facts[parent, _FLOOR], search.options
+    for feature in range(first, stop):
+        counts, last = search.counts[feature], table.n_codes[feature]
+        is_nominal, has_gaps = table.is_nominal[feature], counts[0, 0] + counts[0, 1] > 0
+        tests = 3 << MISSING if has_gaps else 0
+        tests |= 1 << EQUAL | int64(last > 2) << UNEQUAL if is_nominal else 3 << AT_MOST
+        for term in rule:
+            if term >> 11 == feature and not is_nominal:
+                tests &= ~(1 << (term >> 8 & 7))
+        while tests:
+            test, best, most = int64(lowest_bit(tests)), -1, floor
+            tests &= tests - 1
+            for i in range(_list_options(counts, last, test, P / N, options)):
+                score = merit(search.criterion, options[i, 0], options[i, 1], P, N, whole)
+                best, most = i if score > most else best, max(score, most)
+            if best >= 0:
+                term = pack_term(feature, test, int64(options[best, 2]))
+                _offer(search, parent, place, term, options[best, 0], options[best, 1])
 
 
 @lean
@@ -179,15 +192,14 @@ def _expand(
             counts[feature, code, 0] = counts[feature, code, 1] = 0.0
     p, n = 0.0, 0.0
     for at in range(_narrow(codes, search.rules[parent], rows, n_rows)):
-        row = np.uint32(rows[at])
-        label, weight = np.uint8(table.classes[row] == target), weights[row]
+        item = np.uint32(rows[at])
+        label, weight = np.uint8(table.classes[item] == target), weights[item]
         p, n = p + weight * label, n + weight * (1 - label)
         for feature in range(np.uint32(first), np.uint32(stop)):
-            counts[feature, codes[row, feature], label] += weight
+            counts[feature, codes[item, feature], label] += weight
     if old != NO_TERM:
         _offer(search, parent, place, int64(NO_TERM), p, n)
-    for feature in range(first, stop):
-        _scan(table, search, parent, place, int64(feature))
+    _scan(table, search, parent, place, first, stop)
 
 
 @lean

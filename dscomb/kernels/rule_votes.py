@@ -10,7 +10,7 @@ _SMOOTHING = 1.0  # objects
 
 @lean
 def _doubt(table: Table, chances: Floats, row: int, target: int) -> float:
-    return abs(float(chances[row, target]) - (table.classes[row] == target))
+    return float(abs(chances[row, target] - (table.classes[row] == target)))
 
 
 @lean
@@ -21,7 +21,10 @@ def _vote(
     p, total, curvature = 0.0, 0.0, 0.0
     for row in search.rows[:n]:
         doubt = _doubt(table, chances, row, target)
-        p, total = p + sizes[row] * doubt * (table.classes[row] == target), total + sizes[row] * doubt
+        p, total = (
+            p + sizes[row] * doubt * (table.classes[row] == target),
+            total + sizes[row] * doubt,
+        )
         curvature += sizes[row] * doubt * (1 - doubt)
     # Newton's step overshoots for a rare class, where the log-odds do not.
     newton = (2 * p - total) / (curvature + _SMOOTHING)

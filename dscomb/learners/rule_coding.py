@@ -12,7 +12,15 @@ from dscomb.data.mixed_columns import Categories, as_categories, as_feature, as_
 from dscomb.data.text import spelled_out
 from dscomb.kernels.binning import into_bins
 from dscomb.kernels.jit import Floats, Integers
-from dscomb.kernels.rule_search import ABOVE, AT_MOST, MISSING, NO_TERM, Table, unpack_term
+from dscomb.kernels.rule_search import (
+    ABOVE,
+    AT_MOST,
+    MISSING,
+    NO_TERM,
+    Table,
+    pack_term,
+    unpack_term,
+)
 
 MOST_CODES = 254  # one more is for a missing value, and one for any other category
 _TESTS = ("<=", ">", "==", "!=", "is missing", "is known")
@@ -41,12 +49,13 @@ class Coding:
 
     @classmethod
     def fit(cls, X: pd.DataFrame, weights: Floats, bins: int) -> tuple[Coding, Codes]:
-        codes, scales, numeric = np.empty(X.shape, np.uint8), {}, {}
+        codes, numeric = np.empty(X.shape, np.uint8), {}
+        scales: dict[int, Floats | list[Any]] = {}
         for j, (_, column) in enumerate(X.items()):
             feature = as_categories(column) if column.dtype.kind == "b" else as_feature(column)
             if isinstance(feature, Categories):
-                scales[j] = _commonest(feature, weights)
-                codes[:, j] = _category_codes(feature, scales[j])
+                scales[j] = kept = _commonest(feature, weights)
+                codes[:, j] = _category_codes(feature, kept)
             else:
                 numeric[j] = feature
             if numeric and (len(numeric) * len(X) >= _SLAB_CELLS or j == X.shape[1] - 1):
@@ -84,8 +93,11 @@ class Coding:
         if test >= MISSING:
             return text
         value = self.scales[feature][code - 1]
-        return f"{text} {str(value).removesuffix('.0') if test in (AT_MOST, ABOVE) else repr(value)}"
+        return (
+            f"{text} {str(value).removesuffix('.0') if test in (AT_MOST, ABOVE) else repr(value)}"
+        )
 
     def describe(self, rule: Integers, names: Sequence[str]) -> str:
-        terms = [self._describe_term(term, names) for term in rule.tolist() if term != NO_TERM]
-        return spelled_out(" and ".join(terms))
+        """An interval's lower end comes first."""
+        terms = sorted({*rule.tolist()} - {NO_TERM}, key=lambda term: term ^ pack_term(0, ABOVE, 0))
+        return spelled_out(" and ".join(self._describe_term(term, names) for term in terms))

@@ -86,11 +86,16 @@ class Voting:
             if (terms := finder.best(weights, target)) is not None:
                 vote, *cover = cast_vote(table, search, sizes, chances, terms, target, rate)
                 key = target, terms.tobytes()
-                rules[key], votes[key] = Rule(terms, target, *cover), votes.get(key, 0) + max(vote, 0)
+                rules[key], votes[key] = (
+                    Rule(terms, target, *cover),
+                    votes.get(key, 0) + max(vote, 0),
+                )
             if (n_idle := 0 if terms is not None else n_idle + 1) == len(totals):
                 break
             if vote <= 0:  # the class as a whole is overrated
-                intercepts[target] += cast_vote(table, search, sizes, chances, always, target, rate)[0]
+                intercepts[target] += cast_vote(
+                    table, search, sizes, chances, always, target, rate
+                )[0]
         return cls.of([*rules.values()], np.array([*votes.values()]), intercepts)
 
     def refitted(self, table: Table, sizes: Floats) -> Voting:
@@ -136,14 +141,19 @@ class DecisionList:
             best, precision = None, 0.0
             for target in range(len(totals)):
                 terms, facts = finder.best(weights, target), finder.search.facts[0]
-                p, n = facts[P_COVERED] - facts[P_CORRECTION], facts[N_COVERED] + facts[N_CORRECTION]
+                p, n = (
+                    facts[P_COVERED] - facts[P_CORRECTION],
+                    facts[N_COVERED] + facts[N_CORRECTION],
+                )
                 if terms is not None and (p + 1) / (p + n + 2) > precision:
                     best, precision = terms, (p + 1) / (p + n + 2)
             if best is None:
                 break
             rows = covered_rows(table.codes, best)
             counts.append(own := np.bincount(table.classes[rows], weights[rows], len(totals)))
-            rules.append(Rule(best, int((own + totals / totals.sum()).argmax()), own.sum(), own.max()))
+            rules.append(
+                Rule(best, int((own + totals / totals.sum()).argmax()), own.sum(), own.max())
+            )
             weights[rows] = 0
         counts.append(np.bincount(table.classes, weights))
         smoothed = np.array(counts) + totals / totals.sum()
@@ -153,4 +163,4 @@ class DecisionList:
         deciding = np.full(len(codes), len(self.rules))
         for index in reversed(range(len(self.rules))):
             deciding[covered_rows(codes, self.rules[index].terms)] = index
-        return self.shares[deciding]
+        return self.shares.take(deciding, axis=0)

@@ -23,13 +23,18 @@ from dscomb.methods.problem import choices
 from dscomb.results.grid import parse_eta
 
 Composition = Literal["wv", "dl", "lr"]
-Correction = Literal["mc", "sc", "rival"]
+Correction = Literal["mc", "sc", "rival", None]
 Criterion = Literal["fisher", "entropy", "gini", "chi2"]
 
 _RULES_A_CLASS = 20
 _MOST_CLASSES, _MOST_RULES, _MOST_TERMS, _WIDEST_BEAM = 1000, 100_000, 8, 1000
 _MOST_WEIGHT = 1e9  # beyond which Fisher's criterion loses its digits
 _ASKED_A_PLACE = 3  # corrections a step, for each place in the beam
+_LEGEND = [
+    "A missing value fails every test but 'is missing'.",
+    "covers, right: on the train objects, exactly.",
+    "overfits: the error rate that fitting the thresholds adds; a heuristic.",
+]
 
 
 def _share(value: Any, name: str) -> float:
@@ -76,14 +81,15 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     >>> y = np.where((X.age > 40) & (X.smokes == "yes"), "ill", "well")
     >>> model = RuleEnsembleClassifier("dl").fit(X, y)
     >>> model.to_frame()[["rule", "class", "covered", "precision"]]
-                               rule class  covered  precision
-    0  age > 41 and smokes == 'yes'   ill      9.0        1.0
+                  rule class  covered  precision
+    0      age <= 41.5  well     22.0        1.0
+    1  smokes == 'yes'   ill      9.0        1.0
     """
 
     def __init__(
         self,
         composition: Composition = "wv",
-        correction: Correction | None = None,
+        correction: Correction = None,
         *,
         criterion: Criterion = "fisher",
         max_rules: int | None = None,
@@ -131,12 +137,15 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         choices([self.composition], "composition", get_args(Composition))
-        choices([self.correction], "correction", (None, *get_args(Correction)))
-        criterion = CRITERIA.index(*choices([self.criterion], "criterion", CRITERIA))
+        choices([self.correction], "correction", get_args(Correction))
+        criterion = CRITERIA.index(choices([self.criterion], "criterion", CRITERIA)[0])
         n_terms = whole_number(self.max_terms, "max_terms", 1, _MOST_TERMS)
         width = whole_number(self.beam_width, "beam_width", 1, _WIDEST_BEAM)
         bins = whole_number(self.bins, "bins", 2, MOST_CODES)
-        rate, strength = _share(self.learning_rate, "learning_rate"), _share(self.strength, "strength")
+        rate, strength = (
+            _share(self.learning_rate, "learning_rate"),
+            _share(self.strength, "strength"),
+        )
         eta = None if self.eta is None else parse_eta([self.eta])[0]
         seed = self.random_state
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
@@ -149,7 +158,10 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
         coding, codes = Coding.fit(X, weights, bins)
         table, sizes = coding.table(codes, classes, weights)
-        sample, settings = subsample(table, sizes), (criterion, whole_number(seed, "random_state", 0))
+        sample, settings = (
+            subsample(table, sizes),
+            (criterion, whole_number(seed, "random_state", 0)),
+        )
         overfitting = self.correction and Overfitting(sample, self.correction, eta, *settings)
         most_asked = _ASKED_A_PLACE * width if overfitting else 0
         search = Search.of(table, criterion, width, n_terms, most_asked)
@@ -184,7 +196,10 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        overfitting, rules = Overfitting(self._sample, "mc", None, *self._settings), self._model.rules
+        overfitting, rules = (
+            Overfitting(self._sample, "mc", None, *self._settings),
+            self._model.rules,
+        )
         # Against endless fresh objects, a whole sample overfits half as much as its halves do.
         gaps = [sum(overfitting.rates(rule.terms, rule.target, self._size)) / 2 for rule in rules]
         votes = {"vote": self._model.votes} if isinstance(self._model, Voting) else {}
@@ -222,5 +237,4 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             starts = zip(names, self._model.intercepts, strict=True)
             listed = ", ".join(f"{name} at {start:z.2f}" for name, start in starts)
             lines.append(f"The class with the most votes wins. They start with {listed}.")
-        legend = "overfits: the error rate that fitting the thresholds adds, a heuristic."
-        return "\n".join(lines + [legend] * bool(padded))
+        return "\n".join(lines + _LEGEND * bool(padded))

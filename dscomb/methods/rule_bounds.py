@@ -7,18 +7,18 @@ import numpy as np
 import xarray as xr
 
 from dscomb.data.arguments import train_count, whole_number
-from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.partitions import TrainSize
-from dscomb.data.tasks import Lazy, compute, constant, reduce_tree, session, task
+from dscomb.data.tasks import compute, constant, reduce_tree, session, task
 from dscomb.kernels.closed_gaps import ERRORS, NEGATIVES, POSITIVES, Split, add_terms, layer_chances
 from dscomb.kernels.closed_sets import Counts
 from dscomb.kernels.jit import Floats, plain
 from dscomb.methods.exact import TOLERANCE, check_effort
-from dscomb.methods.problem import check_splittable, check_uniform, choices
+from dscomb.methods.problem import Errors, by_name, check_uniform, choices, naming
 from dscomb.methods.rule_sets import RuleSet, Survey
 from dscomb.results.dataset import build_dataset, texts
 from dscomb.results.gap_law import GapMarginal, gap_table
 from dscomb.results.grid import Grid, Numbers, Outline, default_eps, parse_eps, parse_eta
+from dscomb.results.law import Measures
 from dscomb.results.measures import overfitting_measures
 
 Method = Literal["sc", "rival"]
@@ -43,12 +43,6 @@ def _add(*parts: Floats) -> Floats:
     return sum(parts[1:], parts[0])
 
 
-def plan_chances(rules: RuleSet, shared: Lazy[Survey], split: Split) -> Lazy[Floats]:
-    """By layer, a cap on the chance that the learner picks a rule there other than the empty one."""
-    slices = rules.slices(rules.n_objects)
-    return reduce_tree(_add, [task(_chances, shared, chains, split) for chains, _, _ in slices])
-
-
 def tabulate(
     records: Counts, split: Split, methods: Sequence[str], kinds: Sequence[int], negligible: float
 ) -> Tables:
@@ -68,8 +62,34 @@ def _add_tables(*parts: Tables) -> Tables:
     return Tables(*(_add(*column) for column in zip(*parts, strict=True)))
 
 
+def _measure(
+    rules: RuleSet, l: int, methods: Sequence[str], grid: Grid, tolerance: float, layers: int | None
+) -> list[list[Measures]]:
+    """By kind and method."""
+    L, shared, split, is_whole = rules.n_objects, constant(rules.shared), rules.split(l), not layers
+    chances = [task(_chances, shared, chains, split) for chains, _, _ in rules.slices(L)]
+    [by_layer] = compute([reduce_tree(_add, chances)], "Meeting the best", is_light=rules.is_light)
+    above = np.append(by_layer[:0:-1].cumsum()[::-1], 0)
+    last = min(rules.fewest_errors + layers - 1, L) if layers else np.argmax(above <= tolerance / 2)
+    last = max(int(last), rules.fewest_errors)
+    given = split, methods, [*KINDS.values()], max(tolerance / (8 * rules.size), _LEAST_MASS)
+    records = (task(Survey.records, shared, *each, last, is_whole) for each in rules.slices(last))
+    parts = [task(tabulate, each, *given) for each in records]
+    [tables] = compute([reduce_tree(_add_tables, parts)], "Summing", is_light=rules.is_light)
+    raised = tables.masses * (1 + 1e-15 * (L + 64))  # lest rounding lower a bound
+    remainders = tables.lost + above[last] + (not is_whole and rules.n_positives > last)
+    return [
+        [
+            overfitting_measures(GapMarginal(L, l, table, rest * is_whole), grid)
+            | {"remainder": rest, "last_layer": last}
+            for table, rest in zip(raised[:, kind], remainders[:, kind], strict=True)
+        ]
+        for kind in KINDS.values()
+    ]
+
+
 def rule_bound(
-    rules: ErrorMatrix,
+    rules: Errors,
     *,
     method: Method | Sequence[Method] = "sc",
     train_size: TrainSize = 0.5,
@@ -85,7 +105,7 @@ def rule_bound(
 
     Parameters
     ----------
-    rules : ErrorMatrix
+    rules : ErrorMatrix, or a mapping from dataset name to ErrorMatrix
         As `dscomb.families.conjunctions` returned it.
     method : {"sc", "rival"}, or a list of them
         ``"rival"`` lowers each SC term by its rule's chance against the best rule.
@@ -113,44 +133,29 @@ def rule_bound(
     >>> x = np.arange(100)
     >>> rules = families.conjunctions(x[:, None], (x < 40) ^ (x % 9 == 0))
     >>> rule_bound(rules, eta=0.1).epsilon.sel(counted="negatives").item()
-    0.06
+    0.2
     """
-    if not isinstance(family := as_matrix(rules).own_law, RuleSet):
-        raise ValueError(f"`rules` must come straight from `families.conjunctions`; got {rules!r}.")
-    check_uniform("A bound", rules)
-    check_splittable(rules)
-    methods, etas = choices(method, "method", get_args(Method)), parse_eta(eta)
-    (L, D), fewest = rules.shape, family.fewest_errors
-    l, tolerance = train_count(train_size, L), check_effort(tolerance, eta=etas).tolerance
-    grid = Grid(default_eps(Outline(L, l, D, fewest)) if eps is None else parse_eps(eps), etas)
-    last = None if layers is None else min(fewest + whole_number(layers, "layers", 1) - 1, L)
-    shared, split = constant(family.shared), family.split(l)
+    matrices, methods = by_name(rules, "rules"), choices(method, "method", get_args(Method))
+    check_uniform("A bound", matrices)
+    families, etas = {}, parse_eta(eta)
+    for name, matrix in matrices.items():
+        with naming(name, matrices):
+            if not isinstance(family := matrix.own_law, RuleSet):
+                raise ValueError(f"Expected `families.conjunctions` as they are, not {matrix!r}.")
+            families[name] = family, train_count(train_size, family.n_objects)
+    outlines = [Outline(f.n_objects, l, f.size, f.fewest_errors) for f, l in families.values()]
+    grid = Grid(default_eps(*outlines) if eps is None else parse_eps(eps), etas)
+    tolerance = check_effort(tolerance, eta=etas).tolerance
+    layers = None if layers is None else whole_number(layers, "layers", 1)
     with session():
-        [chances] = compute([plan_chances(family, shared, split)], "Layers", is_light=family.is_light)
-        above = np.append(chances[:0:-1].cumsum()[::-1], 0)
-        last = max(int(np.argmax(above <= tolerance / 2)), fewest) if last is None else last
-        given = split, methods, [*KINDS.values()], max(tolerance / (8 * D), _LEAST_MASS)
-        parts = [
-            task(tabulate, task(Survey.records, shared, *each, last, layers is None), *given)
-            for each in family.slices(last)
-        ]
-        [tables] = compute([reduce_tree(_add_tables, parts)], "Summing", is_light=family.is_light)
-    raised = tables.masses * (1 + 1e-15 * (L + 64))  # lest rounding lower a bound
-    remainders = tables.lost + above[last] + (layers is not None and family.n_positives > last)
-    datasets: dict[str, Any] = {"dataset": [rules.name], "L": [L], "D": [D], "train_size": [l]}
+        found = [_measure(*each, methods, grid, tolerance, layers) for each in families.values()]
+    L, l, D, _ = zip(*outlines, strict=True)
+    datasets: dict[str, Any] = {"dataset": [*families], "L": L, "D": D, "train_size": l}
     approaches = {
         "approach": methods,
         "kind": ["upper bound" if layers is None else "heuristic"] * len(methods),
         "learner": ["pessimistic"] * len(methods),
     }
-    results = []
-    for kind in range(len(KINDS)):
-        row = [
-            overfitting_measures(GapMarginal(L, l, table, rest * (layers is None)), grid)
-            | {"remainder": rest, "last_layer": last}
-            for table, rest in zip(raised[:, kind], remainders[:, kind], strict=True)
-        ]
-        results.append(build_dataset([row], grid, datasets, approaches, {}))
-    return xr.concat(results, xr.DataArray(texts([*KINDS]), dims="counted")).transpose(
-        "dataset", "approach", ...
-    )
+    results = [build_dataset(t, grid, datasets, approaches, {}) for t in zip(*found, strict=True)]
+    joined = xr.concat(results, xr.DataArray(texts([*KINDS]), dims="counted"))
+    return joined.transpose("dataset", "approach", ...)

@@ -30,7 +30,8 @@ MOST_STEPS = 2**32  # chains times sites
 _MOST_CHAINS = 2**24
 _SLICE_RULES = 2**17
 _LIGHT_RULES = 2**14
-_LONG_CHAIN = 2**14
+_TRIALS, _MOST_WALKED = 16, 2**25
+_WALK_STEPS = 768  # that cost as much as a rule in the graph of flips, unless it has many ties
 
 
 def joint_groups(groups: Integers, levels: Integers) -> Integers:
@@ -44,7 +45,9 @@ def joint_groups(groups: Integers, levels: Integers) -> Integers:
 def cuts_by_weight(weights: Integers, size: int) -> list[tuple[int, int]]:
     """Runs that weigh about `size` each, or one item if that is heavier. One run at least."""
     before = weights.cumsum(dtype=np.int64) - weights
-    return list(pairwise([0, *(np.flatnonzero(np.diff(before // size)) + 1).tolist(), len(weights)]))
+    return list(
+        pairwise([0, *(np.flatnonzero(np.diff(before // size)) + 1).tolist(), len(weights)])
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class Survey:
     ) -> Counts:
         """The first slice has the empty rule: whatever its errors, if the sum is to be whole."""
         most_loss = most_errors - self.n_positives
-        found = survey(self.sites.plain(), self.marks, chains, n_rules, most_loss)
+        found, _ = survey(self.sites.plain(), self.marks, chains, n_rules, most_loss)
         return found[not (is_first and (is_whole or most_loss >= 0)) :]
 
 
@@ -102,7 +105,7 @@ class RuleSet:
             count, outlines, _ = outline(sites, chains, most)
             if count > most:
                 raise ValueError(
-                    f"There are too many conjunctions: over {most:,} on the first {j} of "
+                    f"There are too many conjunctions to list: over {most:,} on the first {j} of "
                     f"{len(levels) - 1} numeric features. Take fewer features, or give `bins`."
                 )
             chains = chains if is_last else outline(sites, chains, most, count)[2]
@@ -120,7 +123,7 @@ class RuleSet:
         marks = np.zeros(len(self.sites.ranks), np.int32)
         if self.fewest_errors < self.n_positives:
             best = self.outlines[:, LEAST_LOSS].argmin()
-            group, *thresholds = *self.chains[best].tolist(), self.outlines[best, BEST_THRESHOLD]
+            group, *thresholds = np.append(self.chains[best], self.outlines[best, BEST_THRESHOLD])
             own = slice(*self.sites.groups[group : group + 2])
             marks[own] = (self.sites.ranks[own] <= thresholds).all(axis=1)
         return Survey(self.sites, marks, self.n_positives)
@@ -142,9 +145,22 @@ class RuleSet:
     def is_light(self) -> bool:
         return self.size < _LIGHT_RULES
 
+    @cached_property
+    def _is_local(self) -> bool:
+        """The formulas visit every pinned object. Where classes hardly overlap those are many, and
+        the graph of the flips gives the same numbers sooner. A few rules tell.
+        """
+        if self.is_light or self.size > _MOST_WALKED:
+            return True
+        tried = slice(None, None, -(-len(self.chains) // _TRIALS))
+        n_rules = int(self.outlines[tried, N_RULES].sum())
+        given = self.chains[tried], n_rules, self.n_objects, -(-n_rules // _TRIALS**2)
+        records, steps = survey(self.sites.plain(), self.shared.marks, *given)
+        is_tied = 2 * len(self.sites.ranks) < self.n_objects
+        return steps <= len(records) * max(_WALK_STEPS, self.n_objects * is_tied)
+
     def _plan_connections(self) -> list[Lazy[Counts]]:
-        """Empty for one long chain, on which the walk along flips is faster."""
-        if self.chains.shape[1] == 1 and np.diff(self.sites.groups).max(initial=0) > _LONG_CHAIN:
+        if not self._is_local:
             return []
         shared = constant(self.shared)
         return [task(_connections, shared, *each) for each in self.slices(self.n_objects)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dscomb.data.cells import Cells
 from dscomb.readers.codes import Coded
 from dscomb.readers.names import is_total_name
-from dscomb.readers.values import cell_value, spell, trim
+from dscomb.readers.values import cell_value, fold, is_missing, is_word, spell, trim
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)  # 007 stays text, since 7 may be another id
 
@@ -24,6 +24,19 @@ def interpret(column: Coded, decimal_comma: bool) -> Cells:
         return np.array([value == 1 for value in values], np.uint8).take(column.codes)
     is_plain = all(isinstance(v, int | float) and abs(v) < 2**53 for v in values)
     return np.array(values, None if is_plain else object).take(column.codes)
+
+
+def as_written(column: Coded, decimal_comma: bool) -> Cells:
+    """Numbers, or categories that keep their words. Those that differ only in case are one."""
+    codes, used = pd.factorize(column.codes)
+    values, spellings = [], dict[str, str]()
+    for cell in map(column.cells.__getitem__, used):
+        value = trim(spell(cell)) if is_word(cell) else cell_value(cell, decimal_comma)
+        values.append(spellings.setdefault(fold(value), value) if isinstance(value, str) else value)
+    if all(map(is_missing, spellings)):
+        values = [np.nan if is_missing(value) else value for value in values]
+    is_plain = all(isinstance(value, int | float) and not abs(value) >= 2**53 for value in values)
+    return np.array(values, None if is_plain else object).take(codes)
 
 
 def tidy(column: Coded) -> Coded:

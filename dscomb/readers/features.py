@@ -1,4 +1,4 @@
-"""A table of features and labels, and the stumps on it."""
+"""A table of features and labels, and the families on it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 
 from dscomb.data.cells import Cells, show
+from dscomb.data.features import is_greater_class
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike
 from dscomb.data.text import counted
-from dscomb.families import stumps
-from dscomb.readers.columns import interpret
+from dscomb.families import conjunctions, stumps
+from dscomb.readers.columns import as_written, interpret
 from dscomb.readers.files import opened
+from dscomb.readers.names import position
 from dscomb.readers.request import Request
 from dscomb.readers.roles import find_roles
 from dscomb.readers.rules import option
 from dscomb.readers.sources import open_source
 from dscomb.readers.tables import scanned
-from dscomb.readers.values import is_missing
+from dscomb.readers.values import cell_value, is_missing
 
 _MOST_NAMED = 8
 
@@ -70,26 +72,34 @@ def _chosen(names: pd.Index, wanted: Sequence[str] | None) -> list[int]:
 
 @contextmanager
 def opened_sample(
-    path: PathLike, request: Request, features: Sequence[str] | None
+    path: PathLike, request: Request, features: Sequence[str] | None, categories: bool = False
 ) -> Iterator[tuple[Sample, Callable[[str], Cells]]]:
-    """The table, held whole, and a function for its groups or classes. Errors name the file."""
+    """The table, held whole, and a function for its groups or classes. Errors name the file.
+
+    With `categories`, words such as yes and no stay words.
+    """
     _check_options(request)
     with opened(path) as file, open_source(file, request) as source:
         with scanned(source, range(len(source.names))) as table:
-            roles = find_roles(table, request, features=True)
+            roles = find_roles(table, request, features=True, categories=categories)
             places = _chosen(roles.names, features)
-            columns = [interpret(table.held[roles.columns[i]], table.decimal_comma) for i in places]
+            read = as_written if categories else interpret
+            columns = [read(table.held[roles.columns[i]], table.decimal_comma) for i in places]
+            labels = read(
+                table.held[position(table.names, str(request.label))], table.decimal_comma
+            )
         kept, notes = _rows_to_keep(roles.objects, request)
         if request.rules.missing == "drop":
-            n_missing = (sum(map(_gaps, columns)) + pd.isna(roles.labels)) * kept
+            n_missing = (
+                sum(map(pd.isna if categories else _gaps, columns)) + pd.isna(labels)
+            ) * kept
             kept &= n_missing == 0
             items, cells = int(np.count_nonzero(n_missing)), int(n_missing.sum())
             notes.append(f"Dropped {counted(items, 'item')} with {counted(cells, 'missing cell')}.")
-        cells_kept = np.stack([column[kept] for column in columns]).T
-        names = [roles.names[i] for i in places]
-        frame = pd.DataFrame(cells_kept, roles.objects[kept], names, copy=False)
+        frame = pd.DataFrame(dict(enumerate(c[kept] for c in columns)), roles.objects[kept])
+        frame.columns = pd.Index([roles.names[i] for i in places])
         notes = [*source.notes, *roles.notes, *notes]
-        yield Sample(file.stem, frame, roles.labels[kept], notes), lambda _: roles.scheme[kept]
+        yield Sample(file.stem, frame, labels[kept], notes), lambda _: roles.scheme[kept]
 
 
 def read_stumps(
@@ -101,3 +111,22 @@ def read_stumps(
     with opened_sample(path, request, features) as ((name, X, y, notes), scheme):
         errors = stumps(X, y, not one_direction, name=name).with_notes(*notes)
         return request.rules.with_scheme(errors, scheme)
+
+
+def read_conjunctions(
+    path: PathLike,
+    request: Request,
+    features: Sequence[str] | None = None,
+    positive: str | None = None,
+    at_least: Sequence[str] | None = None,
+    bins: int | None = None,
+) -> ErrorMatrix:
+    with opened_sample(path, request, features, True) as ((name, X, y, notes), scheme):
+        codes, spelled = pd.factorize(y, use_na_sentinel=False)
+        classes = np.array([cell_value(each, False) for each in spelled.tolist()], object)[codes]
+        target = cell_value(positive, False)
+        if positive is None and not pd.isna(classes).any():
+            classes, target = is_greater_class(classes, "without --positive, conjunctions"), True
+        signs = dict.fromkeys(X.columns[_chosen(X.columns, at_least)] if at_least else (), ">=")
+        errors = conjunctions(X, classes, target, signs=signs, bins=bins, name=name)
+        return request.rules.with_scheme(errors.with_notes(*notes), scheme)

@@ -1,7 +1,7 @@
 """The inputs of the command line: tables, logs, stores, families, model sets and the example."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
-from dscomb.readers.features import Sample, opened_sample, read_stumps
+from dscomb.readers.features import Sample, opened_sample, read_conjunctions, read_stumps
 from dscomb.readers.files import check_exists, naming
 from dscomb.readers.formulas import is_formula, read_formula
 from dscomb.readers.logs import holds_logs, read_log_inputs
@@ -21,7 +21,11 @@ from dscomb.readers.rules import Polarity, Rules, option
 Options = dict[str, Any]  # those that are given
 
 _ASK_FEATURES = "--family needs a table of features and --label COLUMN, and no --values."
-_OF_FAMILY = ["features", "one_direction"]
+_FAMILIES: dict[str, tuple[Callable[..., ErrorMatrix], list[str]]] = {
+    "stumps": (read_stumps, ["features", "one_direction"]),
+    "conjunctions": (read_conjunctions, ["features", "positive", "at_least", "bins"]),
+}
+_OF_FAMILY = [name for _, names in _FAMILIES.values() for name in names]
 _RULES = list(vars(Rules()))
 _CHOICES = ["metric", "filter", "tasks", "items"]  # among the outcomes in logs
 
@@ -94,7 +98,9 @@ def _load_tables(paths: Sequence[str], options: Options) -> dict[str, ErrorMatri
             raise ValueError(f"{path}{found} {ASK_POLARITY}")
     request = _request(_without(options, ["family", *_OF_FAMILY]))
     if "family" in options:
-        return {path: read_stumps(path, request, **of_family) for path in paths}
+        read, own = _FAMILIES[options["family"]]
+        _refuse(_without(of_family, own), options["family"])
+        return {path: read(path, request, **of_family) for path in paths}
     return read_tables(paths, request)
 
 
@@ -139,14 +145,14 @@ def _by_name[T: (ErrorMatrix, Sample)](by_path: dict[str, T]) -> dict[str, T]:
 
 
 def load_samples(
-    paths: Sequence[str], features: Sequence[str] | None, **options: Any
+    paths: Sequence[str], features: Sequence[str] | None, categories: bool, **options: Any
 ) -> dict[str, Sample]:
     """Tables of features, named as by `load_inputs`."""
     _check_distinct(paths)
     request, samples = _request(options), {}
     for path in paths:
         check_exists(path)
-        with opened_sample(path, request, features) as (sample, _):
+        with opened_sample(path, request, features, categories) as (sample, _):
             samples[path] = sample
     return _by_name(samples)
 

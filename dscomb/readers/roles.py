@@ -72,8 +72,9 @@ def _labels(table: Table, request: Request) -> Cells:
 class _Casting:
     """Gives out the roles, and keeps in `free` the held columns that have none yet."""
 
-    def __init__(self, table: Table, request: Request, features: bool) -> None:
-        self._table, self._request, self._features = table, request, features
+    def __init__(self, table: Table, request: Request, features: bool, categories: bool) -> None:
+        self._table, self._request = table, request
+        self._features, self._categories = features, categories
         self._names, self._cells = table.names, cache(self._interpret)
         self.free = [i for i in table.held if i in table.names]
         self.take(request.label)
@@ -101,6 +102,7 @@ class _Casting:
             return True
         if not named.is_id_name(self._names[i]):
             is_first = i == next(iter(self._names))
+            is_first &= not self._categories or self._is_distinct(i)
             return is_first and _holds_ids(self._cells(i).tolist(), self._is_data)
         # A classifier or a feature may bear such a name too.
         if self._request.rules.threshold is not None and self._cells(i).dtype.kind == "f":
@@ -184,8 +186,11 @@ def _check_no_label(names: Iterable[Any]) -> None:
         )
 
 
-def find_roles(table: Table, request: Request, *, features: bool = False) -> Roles:
-    casting = _Casting(table, request, features)
+def find_roles(
+    table: Table, request: Request, *, features: bool = False, categories: bool = False
+) -> Roles:
+    """The data may be `features`, and those may be `categories`."""
+    casting = _Casting(table, request, features, categories)
     grouping = casting.take(request.rules.column)
     casting.take_notes()
     objects, notes = _objects(table, casting.take_ids(), request)

@@ -10,7 +10,7 @@ import pandas as pd
 
 _WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _BLANK = {"", "nan"}
-_NO_VALUE = {"na", "n/a", "<na>", "null", "none", "-", "#n/a", "#div/0!", "#value!", "#ref!"}
+_NO_VALUE = {"na", "n/a", "<na>", "null", "none", "-", "?", "#n/a", "#div/0!", "#value!", "#ref!"}
 _NUMBER = r"[+-]?(?:(?:\d+{0}?\d*|{0}\d+)(?:e[+-]?\d+)?|inf)"
 _WITH_POINT = re.compile(_NUMBER.format(r"\."), re.ASCII)
 _WITH_COMMA = re.compile(_NUMBER.format(","), re.ASCII)
@@ -29,6 +29,11 @@ def fold(name: str) -> str:
 def is_missing(value: Any) -> bool:
     """Whether a cell's value stands for none. A class may be spelled so too."""
     return fold(value) in _NO_VALUE if isinstance(value, str) else pd.isna(value) is True
+
+
+def is_word(cell: Any) -> bool:
+    """Whether it is one of those that also stand for 0 and 1."""
+    return isinstance(cell, bool) or (isinstance(cell, str) and fold(cell) in _WORDS)
 
 
 def spell(cell: Any) -> str:

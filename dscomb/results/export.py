@@ -15,7 +15,7 @@ from dscomb.data.places import PathLike, as_place
 Writer = Callable[[xr.Dataset], None]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_FIRST_COLUMNS = ("variable", "dataset", "approach", "classifier", "kind")
+_FIRST_COLUMNS = ("variable", "dataset", "approach", "counted", "classifier", "kind")
 _NEXT_COLUMNS = (
     "eps",
     "eta",

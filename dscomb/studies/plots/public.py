@@ -67,9 +67,11 @@ def _choose(result: xr.Dataset, kind: str | Sequence[str] | None) -> list[Panel]
 
 
 def _datasets(result: xr.Dataset) -> list[xr.Dataset]:
-    if "dataset" not in result.dims:
-        return [result]
-    return [result.isel(dataset=i) for i in range(result.sizes["dataset"])]
+    """Each dataset, and in it each kind of objects that is counted."""
+    found = [result]
+    for dim in filter(result.dims.__contains__, ("dataset", "counted")):
+        found = [one.isel({dim: i}) for one in found for i in range(result.sizes[dim])]
+    return found
 
 
 def _subtitle(result: xr.Dataset) -> str:
@@ -80,7 +82,8 @@ def _subtitle(result: xr.Dataset) -> str:
     sizes = ", ".join(
         text.format(amount(found[key])) for key, text in words.items() if key in found
     )
-    return ": ".join(filter(None, [shorten(found.get("dataset", ""), 48), sizes]))
+    names = (shorten(found.get(key, ""), 48) for key in ("dataset", "counted"))
+    return ": ".join(filter(None, [*names, sizes]))
 
 
 def _draw_titled(place: Any, panel: Panel, result: xr.Dataset) -> None:
@@ -108,7 +111,8 @@ def _arrange(chosen: Sequence[Panel], datasets: Sequence[xr.Dataset]) -> list[li
 
 def _figure(result: xr.Dataset, kind: str | Sequence[str] | None) -> Figure:
     chosen = _choose(result, kind)
-    if (count := len(chosen) * result.sizes.get("dataset", 1)) > MAX_PANELS:
+    count = len(chosen) * result.sizes.get("dataset", 1) * result.sizes.get("counted", 1)
+    if count > MAX_PANELS:
         raise ValueError(
             f"This plot would have {count:,} panels, and the limit is {MAX_PANELS}. Plot fewer "
             "datasets at a time, as in dscomb.plot(result.isel(dataset=slice(10)))."

@@ -31,6 +31,10 @@ _USUAL_DEPTH = 6  # powers of ten. The default grid of eps also serves R, and so
 _ENOUGH_POINTS = 8
 _MOST_MARKERS, _MOST_BINS, _MOST_ETA_TICKS = 14, 200, 6
 _LAYER_DEPTH = 8  # powers of ten below each approach's largest part
+_GAPS: dict[object, str] = {
+    "positives": "covered positives, share in train minus share in test",
+    "negatives": "covered negatives, share in test minus share in train",
+}
 
 
 def _curve(
@@ -89,7 +93,9 @@ def _draw_Q(axes: Axes, result: xr.Dataset) -> None:
     axes.set_ylim(floor, -0.03 * floor)
     axes.margins(x=0.02)
     show_powers(axes.yaxis)
-    axes.set(xlabel="ε: test error rate minus train error rate", ylabel="Q: chance of ε or more")
+    counted = read(result, "counted").item() if "counted" in result.coords else None
+    gap = _GAPS.get(counted, "test error rate minus train error rate")
+    axes.set(xlabel=f"ε: {gap}", ylabel="Q: chance of ε or more")
     add_legend(axes, entries)
 
 
