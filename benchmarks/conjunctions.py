@@ -13,7 +13,7 @@ MOST_COMPARED = 2 * 10**6
 def sample(L: int, h: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     X = rng.random((L, h))
-    return X, (X < 0.5 ** (1 / h)).all(axis=1) ^ (rng.random(L) < 0.1)
+    return X, (0.5 ** (1 / h) > X).all(axis=1) ^ (rng.random(L) < 0.1)
 
 
 def measure(L: int, h: int, bins: int | None) -> list[str]:

@@ -94,7 +94,7 @@ def table_1(trials: Trials) -> None:
         if correction is None:
             plain = own
         else:
-            print_row("less plain", *map(paired, [*own, own], [*plain, plain]), "")
+            print_row("less plain", *map(paired, [*own, own], [*plain, plain], strict=True), "")
 
 
 def corrections(trials: Trials) -> None:
@@ -110,7 +110,11 @@ def corrections(trials: Trials) -> None:
                     f"`{composition}`", *(f"{e.mean():.1f}" for e in errors), f"{n_rules:.0f}"
                 )
             else:
-                print_row(f"with `{correction}`", *map(paired, errors, plain), f"{n_rules:.0f}")
+                print_row(
+                    f"with `{correction}`",
+                    *map(paired, errors, plain, strict=True),
+                    f"{n_rules:.0f}",
+                )
 
 
 def what_is_corrected() -> None:

@@ -195,6 +195,11 @@ def test_bad_input(options, change, message):
         Rules(**options).fit(X.assign(**change), y)
 
 
+def test_a_category_is_known_as_a_number_too():
+    model = Rules().fit(pd.DataFrame({"rooms": ["1", "2", "more"] * 9}), [0, 1, 0] * 9)
+    assert model.predict(pd.DataFrame({"rooms": [1, 2, None]})).tolist() == [0, 1, 0]
+
+
 def test_text_where_numbers_were():
     X, y = mixed(100)
     with pytest.raises(ValueError, match="row 0, column 'age' is 'old'"):

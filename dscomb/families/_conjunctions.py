@@ -81,10 +81,10 @@ def _labels(rules: RuleSet, terms: Sequence[_Term]) -> pd.Index:
     sites, listed = rules.sites, outline(rules.sites, rules.chains, rules.size, rules.size - 1)[2]
     parts, j = [], 0
     for term in terms:
-        j += not term.is_nominal
-        at = (
-            sites.groups[listed[:, 0]] if term.is_nominal else sites.orders[j - 1, listed[:, j] - 1]
-        )
+        if term.is_nominal:
+            at = sites.groups[listed[:, 0]]
+        else:
+            at, j = sites.orders[j, listed[:, j + 1] - 1], j + 1
         texts = pd.Index([f"{term.prefix} {value}" for value in term.values], dtype=str)
         parts.append(texts.take(term.levels[sites.objects[sites.starts[at]]]))
     named = parts[0]
@@ -94,10 +94,8 @@ def _labels(rules: RuleSet, terms: Sequence[_Term]) -> pd.Index:
 
 
 def _term(column: pd.Series, sign: str | None, bins: int | None) -> _Term:
-    name, feature = (
-        feature_name(column.name),
-        (as_categories if sign == "==" else as_feature)(column),
-    )
+    name = feature_name(column.name)
+    feature = as_categories(column) if sign == "==" else as_feature(column)
     if isinstance(feature, Categories):
         if sign not in (None, "=="):
             raise ValueError(

@@ -20,7 +20,6 @@ ERRORS, POSITIVES, NEGATIVES = range(3)
 
 # Which kinds count covered negatives, covered positives, uncovered negatives, uncovered positives.
 _COUNTED = np.array([[1, 0, 0, 1], [1, 0, 1, 1], [1, 0, 0, 0]])
-_IS_ERROR = _COUNTED[ERRORS]
 _ROUNDING = 1e-9  # of a rival's lead, in objects
 
 
@@ -43,11 +42,11 @@ def _place(split: Split, table: Floats, count: int) -> tuple[int, int]:
 @lean
 def _spread(size: int, own: int, theirs: int) -> float:
     """Four times a sub-Gaussian variance of the sum of +1 for each of `own` and -1 for each of
-    `theirs` that a uniform subset takes. By Barber (2024), with the harmonic number bounded.
+    `theirs` that a uniform subset takes. docs/rules.md has the proof.
     """
     if size < 2:
         return 0.0
-    return (own + theirs - (own - theirs) ** 2 / size) * (size - 1) / (size - 1 - math.log(size))
+    return (own + theirs - (own - theirs) ** 2 / size) * (size + math.log(size - 1)) / (size - 1)
 
 
 @lean
@@ -95,10 +94,8 @@ def _sort_out(record: Counts, split: Split, kind: int, sums: Counts) -> None:
                 size = (split.positives if label else split.L - split.positives) - size
                 best = split.best_positives if label else split.best_negatives
                 differing = best - record[COVERED + at + 1]
-            counted, is_error = (
-                _COUNTED[kind, 2 * is_outside + label],
-                _IS_ERROR[2 * is_outside + label],
-            )
+            sort = 2 * is_outside + label
+            counted, is_error = _COUNTED[kind, sort], _COUNTED[ERRORS, sort]
             sums[counted, 0] += size
             sums[counted, 1 + is_error] += record[pins] + record[pins + 1]
             sums[counted, 4 - is_error] += differing - pinned

@@ -140,11 +140,8 @@ def _list_options(counts: Floats, last: int, test: int, odds: float, options: Fl
     # The best threshold follows a positive and precedes a negative, and lies midway between them.
     outward, inside, code = (-1, 0, last) if test == ABOVE else (1, 0, 1)
     for _ in range(last):
-        own_p, own_n, at = (
-            counts[np.uint32(code), 1],
-            counts[np.uint32(code), 0],
-            np.uint32(n_options),
-        )
+        own_p, own_n = counts[np.uint32(code), 1], counts[np.uint32(code), 0]
+        at = np.uint32(n_options)
         options[at, 0], options[at, 1], options[at, 2] = p, n, (inside + code - 1) >> 1
         n_options += (inside > 0) & (own_n > 0) & (p > n * odds)
         inside = code * (own_p > 0) + inside * (own_p + own_n == 0)
@@ -160,11 +157,11 @@ def _scan(table: Table, search: Search, parent: int, place: int, first: int, sto
     for feature in range(first, stop):
         counts, last = search.counts[feature], table.n_codes[feature]
         is_nominal, has_gaps = table.is_nominal[feature], counts[0, 0] + counts[0, 1] > 0
-        tests = 3 << MISSING if has_gaps else 0
+        tests = 3 << MISSING if has_gaps else 0  # a bit for each; they come in pairs
         tests |= 1 << EQUAL | int64(last > 2) << UNEQUAL if is_nominal else 3 << AT_MOST
         for term in rule:
-            if term >> 11 == feature and not is_nominal:
-                tests &= ~(1 << (term >> 8 & 7))
+            used, test, _ = unpack_term(term)
+            tests &= ~(int64(used == feature and not is_nominal) << test)
         while tests:
             test, best, most = int64(lowest_bit(tests)), -1, floor
             tests &= tests - 1
@@ -182,7 +179,8 @@ def _expand(
 ) -> None:
     """Offer rules with a term at this place. Where there is one, refit it or drop it."""
     codes, rows, counts, old = table.codes, search.rows, search.counts, search.rules[parent, place]
-    first, stop = (0, len(counts)) if old == NO_TERM else (old >> 11, (old >> 11) + 1)
+    first = 0 if old == NO_TERM else unpack_term(old)[0]
+    stop = len(counts) if old == NO_TERM else first + 1
     search.rules[parent, place], n_rows = NO_TERM, 0
     for row in range(len(codes)):
         rows[n_rows] = row

@@ -21,10 +21,8 @@ def _vote(
     p, total, curvature = 0.0, 0.0, 0.0
     for row in search.rows[:n]:
         doubt = _doubt(table, chances, row, target)
-        p, total = (
-            p + sizes[row] * doubt * (table.classes[row] == target),
-            total + sizes[row] * doubt,
-        )
+        p += sizes[row] * doubt * (table.classes[row] == target)
+        total += sizes[row] * doubt
         curvature += sizes[row] * doubt * (1 - doubt)
     # Newton's step overshoots for a rare class, where the log-odds do not.
     newton = (2 * p - total) / (curvature + _SMOOTHING)

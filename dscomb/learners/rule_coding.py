@@ -29,6 +29,10 @@ _SLAB_CELLS = 2**22
 Codes = NDArray[np.uint8]
 
 
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
+
+
 def _commonest(feature: Categories, weights: Floats) -> list[Any]:
     totals = np.bincount(feature.codes + 1, weights, len(feature.names) + 1)[1:]
     kept = np.sort(np.argsort(-totals, kind="stable")[:MOST_CODES])
@@ -36,8 +40,12 @@ def _commonest(feature: Categories, weights: Floats) -> list[Any]:
 
 
 def _category_codes(feature: Categories, kept: Sequence[Any]) -> Codes:
+    """A column with "1", "2" and "more" may be read as numbers where it lacks the last."""
     places = {name: code for code, name in enumerate(kept, 1)}
-    codes = [places.get(name, len(kept) + 1) for name in feature.names]
+    places = {_spelled(name): code for name, code in places.items()} | places
+    codes = [
+        places.get(name) or places.get(_spelled(name), len(kept) + 1) for name in feature.names
+    ]
     return np.array([*codes, 0], np.uint8)[feature.codes]
 
 
@@ -93,9 +101,7 @@ class Coding:
         if test >= MISSING:
             return text
         value = self.scales[feature][code - 1]
-        return (
-            f"{text} {str(value).removesuffix('.0') if test in (AT_MOST, ABOVE) else repr(value)}"
-        )
+        return f"{text} {_spelled(value) if test in (AT_MOST, ABOVE) else repr(value)}"
 
     def describe(self, rule: Integers, names: Sequence[str]) -> str:
         """An interval's lower end comes first."""

@@ -1,6 +1,7 @@
 """Rules put together: by weighted voting, as a decision list, and by logistic regression."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -79,23 +80,19 @@ class Voting:
         intercepts, always = np.log(totals), np.array([NO_TERM])
         rules: dict[tuple[int, bytes], Rule] = {}
         votes: dict[tuple[int, bytes], float] = {}
-        n_idle = 0
+        n_idle, cast = 0, partial(cast_vote, table, search, sizes, chances)
         for turn in range(n_rounds):
             target, vote = turn % len(totals), 0.0
             reweigh(table, sizes, chances, target, weights)
             if (terms := finder.best(weights, target)) is not None:
-                vote, *cover = cast_vote(table, search, sizes, chances, terms, target, rate)
+                vote, *cover = cast(terms, target, rate)
                 key = target, terms.tobytes()
-                rules[key], votes[key] = (
-                    Rule(terms, target, *cover),
-                    votes.get(key, 0) + max(vote, 0),
-                )
+                rules[key] = Rule(terms, target, *cover)
+                votes[key] = votes.get(key, 0) + max(vote, 0)
             if (n_idle := 0 if terms is not None else n_idle + 1) == len(totals):
                 break
-            if vote <= 0:  # the class as a whole is overrated
-                intercepts[target] += cast_vote(
-                    table, search, sizes, chances, always, target, rate
-                )[0]
+            if vote <= 0:  # then the class as a whole may be overrated
+                intercepts[target] += cast(always, target, rate)[0]
         return cls.of([*rules.values()], np.array([*votes.values()]), intercepts)
 
     def refitted(self, table: Table, sizes: Floats) -> Voting:
@@ -136,27 +133,24 @@ class DecisionList:
     def grow(cls, finder: Finder, n_rounds: int) -> DecisionList:
         """Of each class's best rule, the most precise comes next."""
         table, weights, rules, counts = finder.table, finder.sizes.copy(), [], []
-        totals = np.bincount(table.classes, weights)
+        prior = np.bincount(table.classes, weights) / weights.sum()
         for _ in range(n_rounds):
             best, precision = None, 0.0
-            for target in range(len(totals)):
+            for target in range(len(prior)):
                 terms, facts = finder.best(weights, target), finder.search.facts[0]
-                p, n = (
-                    facts[P_COVERED] - facts[P_CORRECTION],
-                    facts[N_COVERED] + facts[N_CORRECTION],
-                )
+                p = facts[P_COVERED] - facts[P_CORRECTION]
+                n = facts[N_COVERED] + facts[N_CORRECTION]
                 if terms is not None and (p + 1) / (p + n + 2) > precision:
                     best, precision = terms, (p + 1) / (p + n + 2)
             if best is None:
                 break
             rows = covered_rows(table.codes, best)
-            counts.append(own := np.bincount(table.classes[rows], weights[rows], len(totals)))
-            rules.append(
-                Rule(best, int((own + totals / totals.sum()).argmax()), own.sum(), own.max())
-            )
+            counts.append(own := np.bincount(table.classes[rows], weights[rows], len(prior)))
+            target = int((own + prior).argmax())
+            rules.append(Rule(best, target, own.sum(), own[target]))
             weights[rows] = 0
         counts.append(np.bincount(table.classes, weights))
-        smoothed = np.array(counts) + totals / totals.sum()
+        smoothed = np.array(counts) + prior
         return cls(rules, smoothed / smoothed.sum(axis=1, keepdims=True))
 
     def chances(self, codes: Codes) -> Floats:

@@ -142,13 +142,12 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         n_terms = whole_number(self.max_terms, "max_terms", 1, _MOST_TERMS)
         width = whole_number(self.beam_width, "beam_width", 1, _WIDEST_BEAM)
         bins = whole_number(self.bins, "bins", 2, MOST_CODES)
-        rate, strength = (
-            _share(self.learning_rate, "learning_rate"),
-            _share(self.strength, "strength"),
-        )
+        rate = _share(self.learning_rate, "learning_rate")
+        strength = _share(self.strength, "strength")
         eta = None if self.eta is None else parse_eta([self.eta])[0]
         seed = self.random_state
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
+        settings = criterion, whole_number(seed, "random_state", 0)
         X, y, weights = self._train_sample(X, y, sample_weight)
         names, classes = np.unique(y, return_inverse=True)
         n_classes = whole_number(len(names), "the number of classes", 1, _MOST_CLASSES)
@@ -158,10 +157,7 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
         coding, codes = Coding.fit(X, weights, bins)
         table, sizes = coding.table(codes, classes, weights)
-        sample, settings = (
-            subsample(table, sizes),
-            (criterion, whole_number(seed, "random_state", 0)),
-        )
+        sample = subsample(table, sizes)
         overfitting = self.correction and Overfitting(sample, self.correction, eta, *settings)
         most_asked = _ASKED_A_PLACE * width if overfitting else 0
         search = Search.of(table, criterion, width, n_terms, most_asked)
@@ -196,12 +192,12 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        overfitting, rules = (
-            Overfitting(self._sample, "mc", None, *self._settings),
+        rules, overfitting = (
             self._model.rules,
+            Overfitting(self._sample, "mc", None, *self._settings),
         )
-        # Against endless fresh objects, a whole sample overfits half as much as its halves do.
-        gaps = [sum(overfitting.rates(rule.terms, rule.target, self._size)) / 2 for rule in rules]
+        # The rates are those of training on half of a sample.
+        gaps = [sum(overfitting.rates(rule.terms, rule.target, 2 * self._size)) for rule in rules]
         votes = {"vote": self._model.votes} if isinstance(self._model, Voting) else {}
         return pd.DataFrame(
             {

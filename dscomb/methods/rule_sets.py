@@ -69,10 +69,10 @@ class Survey:
 
 def _connections(shared: Survey, chains: Counts, n_rules: int, with_empty: bool) -> Counts:
     records = shared.records(chains, n_rules, with_empty, 2**31, True)
-    (n, p), (r_n, q_p), (q_n, r_p) = (
-        (records[:, at : at + 4 : 2] + records[:, at + 1 : at + 4 : 2]).T
-        for at in (COVERED, PINNED_INSIDE, PINNED_OUTSIDE)
-    )
+    by_label = (records[:, :DOWN:2] + records[:, 1:DOWN:2]).T
+    n, p = by_label[COVERED // 2 :][:2]
+    r_n, q_p = by_label[PINNED_INSIDE // 2 :][:2]
+    q_n, r_p = by_label[PINNED_OUTSIDE // 2 :][:2]
     return np.column_stack([shared.n_positives - p + n, q_p + q_n, records[:, DOWN], r_n + r_p])
 
 

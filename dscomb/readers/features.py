@@ -90,9 +90,8 @@ def opened_sample(
             )
         kept, notes = _rows_to_keep(roles.objects, request)
         if request.rules.missing == "drop":
-            n_missing = (
-                sum(map(pd.isna if categories else _gaps, columns)) + pd.isna(labels)
-            ) * kept
+            gaps = map(pd.isna if categories else _gaps, columns)
+            n_missing = (sum(gaps) + pd.isna(labels)) * kept
             kept &= n_missing == 0
             items, cells = int(np.count_nonzero(n_missing)), int(n_missing.sum())
             notes.append(f"Dropped {counted(items, 'item')} with {counted(cells, 'missing cell')}.")
