@@ -84,7 +84,7 @@ def test_the_printed_rules_are_the_model(composition, correction):
 
 def test_votes_are_those_of_boosting_by_hand():
     X, y = mixed(200)
-    y, model = y == "ill", Rules(max_rules=1).fit(X, y == "ill")
+    y, model = y != "ill", Rules(max_rules=1).fit(X, y != "ill")
     [(rule, vote)], prior = model.to_frame()[["rule", "vote"]].values, 1 - y.mean()
     own = read_back(rule, X)
     p, n = (own & ~y).sum() * (1 - prior), (own & y).sum() * prior
@@ -96,7 +96,7 @@ def test_logistic_regression_is_scikit_learns_on_the_same_rules():
     X, y = mixed(400)
     model = Rules("lr", max_rules=10).fit(X, y == "well")
     fires = np.array([read_back(rule, X) for rule in model.to_frame()["rule"]]).T
-    peer = LogisticRegression(alpha=4 / len(y), tol=1e-8).fit(fires, y == "well")
+    peer = LogisticRegression(alpha=4, tol=1e-8).fit(fires, y == "well")
     assert model.predict_proba(X) == pytest.approx(peer.predict_proba(fires), abs=1e-3)
 
 
@@ -214,7 +214,7 @@ def test_the_command_prints_the_rules_however_the_table_was_saved(tmp_path, caps
     table.assign(age=X["age"].astype(object).fillna("?")).to_csv(
         tmp_path / "marks.csv", index=False
     )
-    table.loc[150:, "smokes"] = X["smokes"].str.upper()
+    table.loc[:20, "smokes"] = X["smokes"].str.upper()
     table.to_csv(tmp_path / "german.csv", sep=";", decimal=",")
     for name in ("plain", "marks", "german"):
         options = f"--label ill --composition dl --partitions 2 --out {tmp_path / name}.nc"

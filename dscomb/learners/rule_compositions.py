@@ -73,7 +73,7 @@ class Voting:
 
     @classmethod
     def boost(cls, finder: Finder, n_rounds: int, rate: float) -> Voting:
-        """The classes take turns. A rule that is found again gets both votes."""
+        """The classes take turns, the rarest first. A rule that is found again gets both votes."""
         table, sizes, search = finder.table, finder.sizes, finder.search
         totals = np.bincount(table.classes, sizes)
         chances, weights = np.tile(totals / totals.sum(), (len(sizes), 1)), np.empty(len(sizes))
@@ -81,8 +81,8 @@ class Voting:
         rules: dict[tuple[int, bytes], Rule] = {}
         votes: dict[tuple[int, bytes], float] = {}
         n_idle, cast = 0, partial(cast_vote, table, search, sizes, chances)
-        for turn in range(n_rounds):
-            target, vote = turn % len(totals), 0.0
+        for target in np.resize(totals.argsort(kind="stable"), n_rounds).tolist():
+            vote = 0.0
             reweigh(table, sizes, chances, target, weights)
             if (terms := finder.best(weights, target)) is not None:
                 vote, *cover = cast(terms, target, rate)

@@ -26,7 +26,7 @@ Composition = Literal["wv", "dl", "lr"]
 Correction = Literal["mc", "sc", "rival", None]
 Criterion = Literal["fisher", "entropy", "gini", "chi2"]
 
-_RULES_A_CLASS = 20
+_RULES_A_CLASS, _FEWEST_BINS = 20, 32
 _MOST_CLASSES, _MOST_RULES, _MOST_TERMS, _WIDEST_BEAM = 1000, 100_000, 8, 1000
 _MOST_WEIGHT = 1e9  # beyond which Fisher's criterion loses its digits
 _ASKED_A_PLACE = 3  # corrections a step, for each place in the beam
@@ -63,8 +63,9 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     max_rules : int or None
         The rounds of search; by default 20 for each class.
     max_terms, beam_width : int
-    bins : int
-        A numeric feature gets so many bins of about equal size, up to 254.
+    bins : int or None
+        A numeric feature gets so many bins of about equal size, up to 254. By default that is the
+        square root of the number of objects, and 32 at least.
     learning_rate : float
         Of the votes.
     strength : float
@@ -95,7 +96,7 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         max_rules: int | None = None,
         max_terms: int = 3,
         beam_width: int = 3,
-        bins: int = 32,
+        bins: int | None = None,
         learning_rate: float = 0.5,
         strength: float = 0.25,
         eta: float | None = None,
@@ -141,7 +142,6 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         criterion = CRITERIA.index(choices([self.criterion], "criterion", CRITERIA)[0])
         n_terms = whole_number(self.max_terms, "max_terms", 1, _MOST_TERMS)
         width = whole_number(self.beam_width, "beam_width", 1, _WIDEST_BEAM)
-        bins = whole_number(self.bins, "bins", 2, MOST_CODES)
         rate = _share(self.learning_rate, "learning_rate")
         strength = _share(self.strength, "strength")
         eta = None if self.eta is None else parse_eta([self.eta])[0]
@@ -155,6 +155,8 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         n_rounds = whole_number(n_rounds, "max_rules", 1, _MOST_RULES)
         check_memory(32 * len(y) * n_classes, f"Fitting {len(y):,} objects of {n_classes} classes")
 
+        bins = min(max(int(weights.sum() ** 0.5), _FEWEST_BINS), MOST_CODES)
+        bins = bins if self.bins is None else whole_number(self.bins, "bins", 2, MOST_CODES)
         coding, codes = Coding.fit(X, weights, bins)
         table, sizes = coding.table(codes, classes, weights)
         sample = subsample(table, sizes)

@@ -27,10 +27,11 @@ def interpret(column: Coded, decimal_comma: bool) -> Cells:
 
 
 def as_written(column: Coded, decimal_comma: bool) -> Cells:
-    """Numbers, or categories that keep their words. Those that differ only in case are one."""
+    """Numbers, or categories that keep their words. Letter case follows the commonest form."""
     codes, used = pd.factorize(column.codes)
-    values, spellings = [], dict[str, str]()
-    for cell in map(column.cells.__getitem__, used):
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    codes, values, spellings = order.argsort()[codes], [], dict[str, str]()
+    for cell in map(column.cells.__getitem__, used[order]):
         value = trim(spell(cell)) if is_word(cell) else cell_value(cell, decimal_comma)
         values.append(spellings.setdefault(fold(value), value) if isinstance(value, str) else value)
     if all(map(is_missing, spellings)):
