@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Memory, Parallel, delayed
-from rule_trials import NO_LEAK, OTHER_SETS, PAPER_SETS, Sample, folds, load, peer_errors
+from rule_trials import NO_LEAK, OTHER_SETS, PAPER_SETS, folds, load, peer_errors
 from timing import print_head, print_row, print_setup
 
 from dscomb.learners import RuleEnsembleClassifier
@@ -25,15 +25,6 @@ TABLE_1 = {
 }
 AS_IN_THE_PAPER = {"eta": 0.1, "strength": 1}
 PEERS = ["RIPPER", "FIGS", "tree", "forest", "AdaBoost"]
-MADE_SETS = [f"made {seed}" for seed in range(10, 13)]
-
-
-def made(seed: int) -> Sample:
-    """Five binary features that agree with the label 65% of the time, and twenty of noise."""
-    rng = np.random.default_rng(seed)
-    y = rng.integers(2, size=200)
-    columns = (rng.random((200, 5)) < 0.65) == y[:, None], rng.normal(size=(200, 20))
-    return pd.DataFrame(np.hstack(columns)), y
 
 
 def own_errors(X: pd.DataFrame, y: np.ndarray, repeats: int, *choice, **options) -> np.ndarray:
@@ -55,7 +46,6 @@ def paired(own: np.ndarray, other: np.ndarray) -> str:
 class Trials:
     def __init__(self, folder: Path, repeats: int, cache: str | None) -> None:
         self._samples = {name: load(folder, name) for name in [*PAPER_SETS, NO_LEAK, *OTHER_SETS]}
-        self._samples |= {name: made(int(name.split()[1])) for name in MADE_SETS}
         self._repeats, self._peer = repeats, Memory(cache, verbose=0).cache(peer_errors)
 
     def own(self, names: list[str], *choice, **options) -> np.ndarray:
@@ -98,12 +88,12 @@ def table_1(trials: Trials) -> None:
 
 
 def corrections(trials: Trials) -> None:
-    groups = PAPER_SETS, OTHER_SETS, MADE_SETS
-    print_head("", "the six sets", "the seven others", "made data", "rules on the 13")
+    groups = PAPER_SETS, OTHER_SETS
+    print_head("", "the six sets", "the seven others", "rules on the 13")
     for composition, methods in [("wv", 3), ("dl", 3), ("lr", 0)]:
         for correction in [None, "mc", "sc", "rival"][: methods + 1]:
             found = [trials.own(names, composition, correction) for names in groups]
-            errors, n_rules = [each[0] for each in found], np.hstack(found[:2])[1].mean()
+            errors, n_rules = [each[0] for each in found], np.hstack(found)[1].mean()
             if correction is None:
                 plain = errors
                 print_row(
@@ -115,6 +105,22 @@ def corrections(trials: Trials) -> None:
                     *map(paired, errors, plain, strict=True),
                     f"{n_rules:.0f}",
                 )
+
+
+def on_made_data() -> None:
+    """Five binary features that agree with the label 65% of the time, and twenty of noise."""
+    print_head("", "error", "with `mc`", "with `sc`", "with `rival`")
+    for composition in ("wv", "dl"):
+        rng, errors = np.random.default_rng(100), np.empty((50, 4))
+        for row in errors:
+            y = rng.integers(2, size=5200)
+            X = np.hstack([(rng.random((5200, 5)) < 0.65) == y[:, None], rng.random((5200, 20))])
+            for i, correction in enumerate([None, "mc", "sc", "rival"]):
+                model = RuleEnsembleClassifier(composition, correction).fit(X[:200], y[:200])
+                row[i] = 100 - 100 * model.score(X[200:], y[200:])
+        gaps = (errors[:, 1:] - errors[:, :1]).T
+        cells = (f"{gap.mean():+.1f} ± {gap.std(ddof=1) / len(gap) ** 0.5:.1f}" for gap in gaps)
+        print_row(f"`{composition}`", f"{errors[:, 0].mean():.1f}", *cells)
 
 
 def what_is_corrected() -> None:
@@ -139,5 +145,6 @@ if __name__ == "__main__":
     print_setup("scikit-learn", "imodels", "wittgenstein")
     against_peers(trials)
     what_is_corrected()
+    on_made_data()
     table_1(trials)
     corrections(trials)
