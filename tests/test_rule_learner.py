@@ -200,6 +200,11 @@ def test_a_category_is_known_as_a_number_too():
     assert model.predict(pd.DataFrame({"rooms": [1, 2, None]})).tolist() == [0, 1, 0]
 
 
+def test_a_missing_label():
+    with pytest.raises(ValueError, match="label of object 1 is missing"):
+        Rules().fit([[1], [2], [3]], ["a", None, "b"])
+
+
 def test_text_where_numbers_were():
     X, y = mixed(100)
     with pytest.raises(ValueError, match="row 0, column 'age' is 'old'"):

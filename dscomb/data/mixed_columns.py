@@ -72,7 +72,7 @@ def _check_no_numbers(column: pd.Series, found: Categories) -> None:
 
 
 def as_numbers(column: pd.Series) -> Cells:
-    if column.dtype.kind not in "biuf":
+    if column.infer_objects().dtype.kind not in "biuf":
         for row, cell in column.dropna().items():
             if not is_number(cell):
                 place = describe_cell(cell, row, column.name)

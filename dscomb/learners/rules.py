@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from dscomb.data.arguments import MAX_OBJECTS, real_number, whole_number
+from dscomb.data.cells import Grid, as_labels
 from dscomb.data.memory import check_memory
 from dscomb.data.text import spelled_out
 from dscomb.kernels.jit import Floats
@@ -124,8 +125,7 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     def _train_sample(self, X: Any, y: Any, weights: Any) -> tuple[pd.DataFrame, Any, Floats]:
         y = validate_data(self, y=y)
         X = self._frame(X, True)
-        check_consistent_length(X.index, y)
-        check_classification_targets(y)
+        check_classification_targets(as_labels(y, Grid(None, X.index, X.columns), "X"))
         whole_number(len(y), "len(X)", 1, MAX_OBJECTS)
         if weights is None:
             return X, y, np.ones(len(y))
