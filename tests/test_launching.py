@@ -1,5 +1,7 @@
 """Clusters on loopback. Those across hosts and on SLURM need root: see cluster/tests."""
 
+import asyncio
+import logging
 import os
 import re
 import signal
@@ -8,6 +10,7 @@ import stat
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import dask
 import numpy as np
@@ -15,14 +18,14 @@ import pandas as pd
 import pytest
 import xarray as xr
 from cryptography import x509
-from distributed import Client
+from distributed import Client, Worker
 from processes import DSCOMB, LAUNCH, Command
 
 import dscomb
 from dscomb import clusters
 from dscomb.cli import terminal
 from dscomb.cli.commands import main
-from dscomb.clusters import certificates, joining, queueing
+from dscomb.clusters import certificates, joining, preload, queueing
 
 COMMANDS = [
     "compare toy.csv --values errors --draws 2 --partitions 200 --method mc",
@@ -306,3 +309,14 @@ def test_a_killed_command_resumes_on_other_workers(capsys):
 def test_the_other_commands_keep_a_checkpoint(line):
     main([*line.split(), "--checkpoint", "saved"])
     assert list(Path("saved").glob("*/measures-*"))
+
+
+def test_a_heartbeat_that_is_cut_off_takes_one_line(monkeypatch):
+    logger, records = logging.getLogger("distributed.worker"), []
+    monkeypatch.setattr(logger, "isEnabledFor", lambda level: level > logging.DEBUG)
+    monkeypatch.setattr(logger, "filters", [])
+    monkeypatch.setattr(logger, "callHandlers", records.append)
+    worker = Mock(get_metrics=Mock(side_effect=ConnectionResetError))
+    preload.dask_setup(worker)
+    asyncio.run(Worker.heartbeat(worker))
+    assert [(each.levelname, each.exc_info) for each in records] == [("ERROR", None)]
