@@ -75,11 +75,15 @@ def isotonic_ccv(
 def _try_out(
     learners: Callable[[], dict[str, Any]],
     describe: Callable[[Any, Any], str],
-    setting: Setting,
+    table: str,
     partitions: int,
     seed: int,
+    reading: Sampled,
+    setting: Setting,
+    running: Running,
+    saving: Saving,
     categories: bool = False,
-) -> Callable[..., Any]:
+) -> None:
     """The first learner is fitted on all objects too, and described."""
 
     def method(X: Any, y: Any, name: str) -> Any:
@@ -101,7 +105,11 @@ def _try_out(
         )
         return result.assign_attrs(model=description)
 
-    return method
+    run_on_samples(method, [table], reading, running, saving, setting, categories)
+
+
+def _as_text(model: Any, objects: Any) -> str:
+    return str(model.to_text())
 
 
 Refits = Annotated[int, Parameter(help="How many random partitions to refit and test on.")]
@@ -132,14 +140,7 @@ def prototypes(
         by = "" if objects.name else ", by row from 0"
         return f"The {len(kept):,} prototypes{by}: {', '.join(map(str, kept))}"
 
-    run_on_samples(
-        _try_out(learners, describe, setting, partitions, seed),
-        [table],
-        reading,
-        running,
-        saving,
-        setting,
-    )
+    _try_out(learners, describe, table, partitions, seed, reading, setting, running, saving)
 
 
 def tree(
@@ -163,8 +164,7 @@ def tree(
         sizes = {"max_depth": max_depth, "min_samples_split": own.min_samples_split}
         return {"tree": own, "gini": DecisionTreeClassifier(**sizes, random_state=0)}
 
-    method = _try_out(learners, lambda model, _: str(model.to_text()), setting, partitions, seed)
-    run_on_samples(method, [table], reading, running, saving, setting)
+    _try_out(learners, _as_text, table, partitions, seed, reading, setting, running, saving)
 
 
 def rules(
@@ -204,5 +204,15 @@ def rules(
         )
         return {"rules": own, "commonest class": DummyClassifier()}
 
-    method = _try_out(learners, lambda m, _: str(m.to_text()), setting, partitions, seed, True)
-    run_on_samples(method, [table], reading, running, saving, setting, categories=True)
+    _try_out(
+        learners,
+        _as_text,
+        table,
+        partitions,
+        seed,
+        reading,
+        setting,
+        running,
+        saving,
+        categories=True,
+    )

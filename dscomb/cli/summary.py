@@ -33,7 +33,10 @@ _SPLITS = {"by group": "some groups; the others", "by class": "a share of each c
 _MOST_ROWS = 8
 _WIDEST_TEXT = 100
 _EPSILON = "Overfitting that is exceeded with a chance of at most eta (epsilon)"
-_Q = "Chance that overfitting is at least eps (Q)"
+_TAILS = {
+    "Q": "Chance that overfitting is at least eps (Q)",
+    "R": "Chance that the test error rate is at least eps (R)",
+}
 _COUNTED = {
     "errors": "All errors",
     "positives": "Covered positives: their share in train less that in test",
@@ -171,13 +174,17 @@ class Page:
         self._table(title, ["upper bound", "mean epsilon", "draws in which it held"], rows)
 
     def measures(self, every_eps: bool) -> None:
-        result = self._result
         self.legend()
+        self.tables(every_eps)
+
+    def tables(self, every_eps: bool) -> None:
+        result = self._result
         self.means()
         self.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
-        shown = {n: range(result.sizes["eps"]) if every_eps else self.telling_eps(n) for n in "QR"}
-        self.along(_Q, "Q", "eps", shown["Q"])
-        self.along("Chance that the test error rate is at least eps (R)", "R", "eps", shown["R"])
+        shown = {}
+        for name in filter(result.__contains__, _TAILS):
+            shown[name] = range(result.sizes["eps"]) if every_eps else self.telling_eps(name)
+            self.along(_TAILS[name], name, "eps", shown[name])
         if "layer_Q" in result:
             self.layers(shown["Q"][len(shown["Q"]) // 2])
         if "coverage" in result:
@@ -194,11 +201,7 @@ class Page:
         )
         for counted, meaning in _COUNTED.items():
             self._console.print(f"\n{meaning}", style="bold underline")
-            page = Page(self._console, result.sel(counted=counted))
-            page.means()
-            page.along(_EPSILON, "epsilon", "eta", range(result.sizes["eta"]))
-            shown = range(result.sizes["eps"]) if every_eps else page.telling_eps("Q")
-            page.along(_Q, "Q", "eps", shown)
+            Page(self._console, result.sel(counted=counted)).tables(every_eps)
 
     def guarantees(self) -> None:
         result, say = self._result, self._console.print

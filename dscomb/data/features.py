@@ -47,6 +47,10 @@ def as_points(X: Any, y: Any, who: str, most: int = MAX_OBJECTS) -> tuple[Floats
     return np.ascontiguousarray(values, float), labels
 
 
+def first_few(classes: list[Any]) -> str:
+    return ", ".join(map(show, classes[:5])) + ", ..." * (len(classes) > 5)
+
+
 def is_greater_class(labels: Cells, who: str) -> NDArray[np.bool_]:
     classes = pd.unique(labels).tolist()
     if set(classes) <= {0, 1} or set(classes) == {-1}:
@@ -54,6 +58,6 @@ def is_greater_class(labels: Cells, who: str) -> NDArray[np.bool_]:
     if len(classes) != 2 or isinstance(classes[0], str) != isinstance(classes[1], str):
         raise ValueError(
             f"{who.capitalize()} need labels of two classes, but there are {len(classes):,}: "
-            f"{', '.join(map(show, classes[:5]))}{', ...' if len(classes) > 5 else ''}."
+            f"{first_few(classes)}."
         )
     return np.asarray(labels == max(classes))

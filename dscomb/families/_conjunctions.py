@@ -10,6 +10,7 @@ import pandas as pd
 
 from dscomb.data.arguments import MAX_OBJECTS, whole_number
 from dscomb.data.cells import Cells, Grid, as_grid, as_labels, show
+from dscomb.data.features import first_few
 from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.memory import check_memory
@@ -30,7 +31,7 @@ from dscomb.kernels.closed_sets import (
 from dscomb.kernels.flips import Flips
 from dscomb.kernels.jit import Integers, Words
 from dscomb.methods.problem import choices
-from dscomb.methods.rule_sets import RuleSet, cuts_by_weight, joint_groups
+from dscomb.methods.rule_sets import RuleSet, cuts_by_weight
 
 _SIGNS = ("<=", ">=", "==")
 _CHUNK_FLIPS = 2**20
@@ -137,8 +138,9 @@ def _frame(X: Any) -> tuple[pd.DataFrame, Grid]:
 def _is_positive(labels: Cells, positive: Any) -> Any:
     classes = pd.unique(labels).tolist()
     if positive not in classes and not (len(classes) == 1 and positive in (0, 1)):
-        listed = ", ".join(map(show, classes[:5])) + ", ..." * (len(classes) > 5)
-        raise ValueError(f"`positive` is {show(positive)}, but the classes are {listed}.")
+        raise ValueError(
+            f"`positive` is {show(positive)}, but the classes are {first_few(classes)}."
+        )
     return np.asarray(labels == positive)
 
 
@@ -186,12 +188,10 @@ def conjunctions(
     bins = None if bins is None else min(whole_number(bins, "bins", 2), L + 1)
     given = zip(frame.items(), _signs(signs, grid.columns), strict=True)
     terms = [_term(column, sign, bins) for (_, column), sign in given]
-    groups: Integers = np.zeros(L, np.int64)
-    for term in filter(lambda term: term.is_nominal, terms):
-        groups = joint_groups(groups, term.levels)
-    numeric = [term.levels for term in terms if not term.is_nominal] or [np.zeros(L, np.int64)]
-    whole_number(len(numeric), "the number of numeric columns", 1, MOST_COORDINATES)
-    rules = RuleSet.of(np.array([groups, *numeric], np.int32), is_positive)
+    nominal = [term.levels for term in terms if term.is_nominal]
+    numeric = [term.levels for term in terms if not term.is_nominal]
+    h = whole_number(max(len(numeric), 1), "the number of numeric columns", 1, MOST_COORDINATES)
+    rules = RuleSet.of(nominal, numeric, is_positive)
     walk = _Walk(rules.sites, rules.chains, rules.outlines, pack(is_positive[None])[0])
     encodings = [
         MadeRows(partial(read_packed, walk.flips), rules.size, L),
@@ -200,4 +200,4 @@ def conjunctions(
     bits = min(encodings, key=lambda bits: bits.n_bytes)
     errors = ErrorMatrix(bits, name, grid.rows, partial(_labels, rules, terms))
     # A cover is the closure of as many of its objects as there are thresholds, or of fewer.
-    return errors.with_growth(Growth((*[2] * len(numeric), 1))).with_own_law(rules)
+    return errors.with_growth(Growth((*[2] * h, 1))).with_own_law(rules)

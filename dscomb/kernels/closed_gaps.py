@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dscomb.kernels.closed_links import COVERED, PINNED_INSIDE, PINNED_OUTSIDE
 from dscomb.kernels.closed_sets import Counts, Sites, sweep, sweeping
-from dscomb.kernels.hypergeometric import bulk, log_mass
+from dscomb.kernels.hypergeometric import bulk, log_pinned_share
 from dscomb.kernels.jit import Floats, int64, kernel, lean
 
 ERRORS, POSITIVES, NEGATIVES = range(3)
@@ -117,8 +117,7 @@ def add_terms(
         q, r = int64(sums[0, 1] + sums[1, 1]), int64(sums[0, 2] + sums[1, 2])
         if q > l or r > L - l:
             continue
-        log_weight = log_mass(float(q), 0.0, float(l - q), float(L - l))
-        weight = math.exp(log_weight + log_mass(0.0, float(r), float(l - q), float(L - l - r)))
+        weight = math.exp(log_pinned_share(float(L), float(l), float(q), float(r)))
         if weight <= negligible:
             lost += max(weight, 1e-300)
             continue

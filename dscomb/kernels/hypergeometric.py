@@ -60,6 +60,12 @@ def log_mass(a: float, b: float, c: float, d: float) -> float:
 
 
 @inner
+def log_pinned_share(L: float, l: float, u: float, r: float) -> float:
+    """Of the chance that u <= l given objects are in train, and r <= L - l others in test."""
+    return log_mass(u, 0.0, l - u, L - l) + log_mass(0.0, r, l - u, L - l - r)
+
+
+@inner
 def log_binomial(n: int, hits: int, l: int, L: int) -> float:
     """Of the chance of so many hits in n tries, each with chance l / L. By Loader's form too."""
     if not 0 <= hits <= n:

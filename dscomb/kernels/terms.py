@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dscomb.kernels.hypergeometric import log_mass
+from dscomb.kernels.hypergeometric import log_pinned_share
 from dscomb.kernels.jit import Floats, Integers, kernel, plain
 
 Terms = NDArray[np.int32]
@@ -64,8 +64,7 @@ def _log_shares(terms: Terms, L: float, l: float) -> Floats:
         if is_common and not np.isnan(seen[u, r]):
             shares[t] = seen[u, r]
             continue
-        shares[t] = log_mass(float(u), 0.0, l - u, L - l)
-        shares[t] += log_mass(0.0, float(r), l - u, L - l - r)
+        shares[t] = log_pinned_share(L, l, float(u), float(r))
         if is_common:
             seen[u, r] = shares[t]
     return shares

@@ -21,7 +21,7 @@ from dscomb.kernels.rule_search import (
     unpack_term,
 )
 from dscomb.methods.rule_bounds import tabulate
-from dscomb.methods.rule_sets import RuleSet, joint_groups
+from dscomb.methods.rule_sets import RuleSet
 from dscomb.results.gap_law import GapMarginal, gap_table
 from dscomb.results.measures import typical_overfitting
 
@@ -75,12 +75,12 @@ class Overfitting:
 
     def rules(self, family: Family, target: int) -> RuleSet:
         numeric = [term for term in family if unpack_term(term)[1] in (AT_MOST, ABOVE)]
-        levels = np.zeros((1 + max(len(numeric), 1), len(self._sample.codes)), np.int64)
-        for j, term in enumerate(numeric, 1):
-            levels[j] = self._levels(term, int(_MOST_CELLS ** (1 / len(numeric)) + 1e-9))
-        for term in sorted({*family} - {*numeric}):
-            levels[0] = joint_groups(levels[0], self._levels(term, 0))
-        return RuleSet.of(levels, self._sample.classes == target)
+        most = int(_MOST_CELLS ** (1 / max(len(numeric), 1)) + 1e-9)
+        return RuleSet.of(
+            [self._levels(term, most) for term in family if term not in numeric],
+            [self._levels(term, most) for term in numeric],
+            self._sample.classes == target,
+        )
 
     def halves(self, target: int) -> _Halves:
         """Each has half of the positives, so that one table of merits serves them all."""

@@ -194,10 +194,8 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        rules, overfitting = (
-            self._model.rules,
-            Overfitting(self._sample, "mc", None, *self._settings),
-        )
+        rules = self._model.rules
+        overfitting = Overfitting(self._sample, "mc", None, *self._settings)
         # The rates are those of training on half of a sample.
         gaps = [sum(overfitting.rates(rule.terms, rule.target, 2 * self._size)) for rule in rules]
         votes = {"vote": self._model.votes} if isinstance(self._model, Voting) else {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -34,7 +34,7 @@ _TRIALS, _MOST_WALKED = 16, 2**25
 _WALK_STEPS = 768  # that cost as much as a rule in the graph of flips, unless it has many ties
 
 
-def joint_groups(groups: Integers, levels: Integers) -> Integers:
+def _joint_groups(groups: Integers, levels: Integers) -> Integers:
     """A group for each combination that occurs, or -1 where either is."""
     joint = groups * (int(levels.max()) + 1) + levels
     if joint.max() > len(joint):
@@ -93,8 +93,16 @@ class RuleSet:
     size: int
 
     @classmethod
-    def of(cls, levels: Integers, is_positive: NDArray[np.bool_]) -> RuleSet:
-        """`levels` are those of `gather`."""
+    def of(
+        cls,
+        nominal: Sequence[Integers],
+        numeric: Sequence[Integers],
+        is_positive: NDArray[np.bool_],
+    ) -> RuleSet:
+        """From each term's level for each object, which is -1 where no rule can cover it."""
+        one_level: Integers = np.zeros(len(is_positive), np.int64)
+        groups = reduce(_joint_groups, nominal, one_level)
+        levels = np.array([groups, *(numeric or [one_level])], np.int32)
         sites = gather(levels, is_positive)
         chains = np.arange(len(sites.groups) - 1, dtype=np.int32)[:, None]
         # A chain is a pass over its group.

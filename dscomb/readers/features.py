@@ -85,9 +85,10 @@ def opened_sample(
             places = _chosen(roles.names, features)
             read = as_written if categories else interpret
             columns = [read(table.held[roles.columns[i]], table.decimal_comma) for i in places]
-            labels = read(
-                table.held[position(table.names, str(request.label))], table.decimal_comma
-            )
+            labels = roles.labels
+            if categories:
+                label = position(table.names, str(request.label))
+                labels = as_written(table.held[label], table.decimal_comma)
         kept, notes = _rows_to_keep(roles.objects, request)
         if request.rules.missing == "drop":
             gaps = map(pd.isna if categories else _gaps, columns)
