@@ -15,9 +15,13 @@ if TYPE_CHECKING:
     from dscomb.methods.isotonic import isotonic_ccv
     from dscomb.methods.neighbours import knn_ccv
     from dscomb.methods.observable import observable_bound
+    from dscomb.methods.pac_bayes import pac_bayes_bound
     from dscomb.methods.public import bound, estimate, exact
     from dscomb.methods.rademacher import rademacher
+    from dscomb.methods.refit import estimate_refit
     from dscomb.methods.rule_bounds import rule_bound
+    from dscomb.methods.walk_bounds import walk_bound
+    from dscomb.methods.walks import random_walk
     from dscomb.readers.logs import read_logs
     from dscomb.readers.matrices import read_table
     from dscomb.studies.comparison import compare
@@ -34,14 +38,17 @@ _HOMES = {
     "bound": "methods.public",
     "compare": "studies.comparison",
     "estimate": "methods.public",
+    "estimate_refit": "methods.refit",
     "exact": "methods.public",
     "isotonic_ccv": "methods.isotonic",
     "knn_ccv": "methods.neighbours",
     "observable_bound": "methods.observable",
     "open_zarr": "data.opening",
+    "pac_bayes_bound": "methods.pac_bayes",
     "plot": "studies.plots",
     "progress": "data.tasks",
     "rademacher": "methods.rademacher",
+    "random_walk": "methods.walks",
     "read_logs": "readers.logs",
     "read_table": "readers.matrices",
     "report": "studies.reports.public",
@@ -49,6 +56,7 @@ _HOMES = {
     "report_text": "studies.reports.text",
     "rule_bound": "methods.rule_bounds",
     "sc_graph": "methods.graph",
+    "walk_bound": "methods.walk_bounds",
 }
 
 __all__ = [
@@ -60,6 +68,7 @@ __all__ = [
     "clusters",
     "compare",
     "estimate",
+    "estimate_refit",
     "exact",
     "families",
     "isotonic_ccv",
@@ -67,9 +76,11 @@ __all__ = [
     "learners",
     "observable_bound",
     "open_zarr",
+    "pac_bayes_bound",
     "plot",
     "progress",
     "rademacher",
+    "random_walk",
     "read_logs",
     "read_table",
     "report",
@@ -77,6 +88,7 @@ __all__ = [
     "report_text",
     "rule_bound",
     "sc_graph",
+    "walk_bound",
 ]
 
 

@@ -90,6 +90,7 @@ def test_monotone_classifiers_on_tables_of_different_widths(run):
     [
         ("tree", dscomb.learners.OverfittingTreeClassifier(max_depth=3), "height <="),
         ("prototypes", dscomb.learners.PrototypeClassifier(), " prototypes, by row from 0: "),
+        ("comboost", dscomb.learners.ComBoostClassifier(random_state=2), "by use: height (30)"),
     ],
 )
 def test_learners_are_tested_on_held_out_objects(run, command, model, shown):
@@ -99,6 +100,28 @@ def test_learners_are_tested_on_held_out_objects(run, command, model, shown):
     masks = dscomb.Partitions.random(60, count=4, seed=2).to_numpy()
     scores = [model.fit(X[train], y[train]).score(X[~train], y[~train]) for train in masks]
     assert result.CCV.sel(approach=command).item() == pytest.approx(1 - np.mean(scores))
+
+
+def test_linear_classifiers_listed_sampled_and_walked(run):
+    given, space = "people.csv --label kind", families.linear_space(X, y)
+    text, result = run(f"bound {given} --family linear --max-errors 12")
+    assert "only the linear classifiers with at most 12 errors" in text
+    assert_same(result, dscomb.bound(families.linear(X, y, max_errors=12)))
+    text, result = run(f"bound {given} --family linear --walk 99")
+    assert "No result on them bounds the whole family" in text
+    assert_same(result, dscomb.bound(dscomb.random_walk(space, 99)))
+    text, result = run(f"walk-bound {given} --steps 4096 --plot p.svg")
+    assert "estimates of its bounds, and no bounds" in text
+    assert_same(result, dscomb.walk_bound(space, steps=4096))
+    _, result = run(f"walk-bound {given} --family conjunctions --positive short")
+    assert result.D.item() == families.conjunctions(X, y, "short").shape[1]
+
+
+def test_classifiers_are_refitted_by_name(run):
+    both = "SVC(C=1e-9,class_weight={'tall':9}) SVC"
+    _, result = run(f"refit people.csv --label kind --partitions 4 --estimator {both}")
+    assert result.approach.values.tolist() == ["SVC", "SVC #2"]
+    assert result.CCV[0, 0] > 0.3 > result.CCV[0, 1]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +139,12 @@ def test_learners_are_tested_on_held_out_objects(run, command, model, shown):
         ("knn-ccv people.csv --label height", "people.csv.*column 'kind'.*need a number"),
         ("knn-ccv people.csv --label kind --n-neighbors 31", "31 > 30"),
         ("tree people.csv --label kind --max-depth 0", "max_depth"),
+        ("exact linear([[1],[2]],[0,1])", "linear is no file and no model set"),
+        ("bound people.csv --label kind --family stumps --walk 9", "does not apply to stumps"),
+        ("bound people.csv --label kind --family linear --walk 9 --max-errors 9", "not both"),
+        ("walk-bound people.csv --label kind --positive tall", "need --family conjunctions"),
+        ("refit people.csv --label kind --estimator SVR", "'SVR': it is no classifier's name"),
+        ("refit people.csv --label kind --estimator SVC(c=1)", "unexpected keyword argument 'c'"),
     ],
 )
 def test_mistakes_get_one_message(run, line, message):

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import dscomb
-from dscomb.cli import cluster_commands, sample_commands
+from dscomb.cli import cluster_commands, linear_commands, sample_commands
 from dscomb.cli.options import (
     Checkpoint,
     Count,
@@ -46,6 +46,9 @@ for command in (
     sample_commands.prototypes,
     sample_commands.tree,
     sample_commands.rules,
+    linear_commands.comboost,
+    linear_commands.refit,
+    linear_commands.walk_bound,
 ):
     app.command(command, sort_key=9)
 

@@ -152,6 +152,10 @@ class Reading(_Table):
         The features that conjunctions test with >= and not with <=.
     bins
         For conjunctions, first cut each numeric feature into so many bins.
+    max_errors
+        Take only the linear classifiers with at most so many errors.
+    walk
+        Take a random walk's sample of so many linear classifiers or conjunctions, not all of them.
     model
         A long table's column of models, if its name does not tell.
     score
@@ -182,11 +186,13 @@ class Reading(_Table):
 
     values: Literal["errors", "correct"] | None = None
     label: str | None = None
-    family: Literal["stumps", "conjunctions"] | None = None
+    family: Literal["stumps", "conjunctions", "linear"] | None = None
     one_direction: Annotated[bool, Parameter(negative=())] = False
     positive: str | None = None
     at_least: Annotated[list[str] | None, Several] = None
     bins: int | None = None
+    max_errors: int | None = None
+    walk: int | None = None
     model: str | None = None
     score: str | None = None
     transpose: Annotated[bool, Parameter(negative=())] = False

@@ -72,9 +72,9 @@ def isotonic_ccv(
     run_on_samples(method, tables, reading, running, saving)
 
 
-def _try_out(
+def try_out(
     learners: Callable[[], dict[str, Any]],
-    describe: Callable[[Any, Any], str],
+    describe: Callable[[Any, Any], str] | None,
     table: str,
     partitions: int,
     seed: int,
@@ -84,12 +84,11 @@ def _try_out(
     saving: Saving,
     categories: bool = False,
 ) -> None:
-    """The first learner is fitted on all objects too, and described."""
+    """The first learner is fitted on all objects too, if it is to be described."""
 
     def method(X: Any, y: Any, name: str) -> Any:
         from dscomb.data.cells import Grid, as_labels
         from dscomb.data.features import as_points
-        from dscomb.learners.trial import held_out
 
         X = X.rename(columns=str)
         if categories:
@@ -98,17 +97,17 @@ def _try_out(
             points, labels = as_points(X, y, "the learners")
         if labels.dtype == object:  # scikit-learn takes objects only if they are text
             labels = labels.astype(str)
-        model, _ = (both := learners()).values()
-        description = describe(model.fit(X, labels), X.index)
-        result = held_out(
-            both, points, labels, **vars(setting), partitions=partitions, seed=seed, name=name
+        model, *_ = (each := learners()).values()
+        told = {"model": describe(model.fit(X, labels), X.index)} if describe else {}
+        result = dscomb.estimate_refit(
+            each, points, labels, **vars(setting), partitions=partitions, seed=seed, name=name
         )
-        return result.assign_attrs(model=description)
+        return result.assign_attrs(told)
 
     run_on_samples(method, [table], reading, running, saving, setting, categories)
 
 
-def _as_text(model: Any, objects: Any) -> str:
+def as_text(model: Any, objects: Any) -> str:
     return str(model.to_text())
 
 
@@ -140,7 +139,7 @@ def prototypes(
         by = "" if objects.name else ", by row from 0"
         return f"The {len(kept):,} prototypes{by}: {', '.join(map(str, kept))}"
 
-    _try_out(learners, describe, table, partitions, seed, reading, setting, running, saving)
+    try_out(learners, describe, table, partitions, seed, reading, setting, running, saving)
 
 
 def tree(
@@ -164,7 +163,7 @@ def tree(
         sizes = {"max_depth": max_depth, "min_samples_split": own.min_samples_split}
         return {"tree": own, "gini": DecisionTreeClassifier(**sizes, random_state=0)}
 
-    _try_out(learners, _as_text, table, partitions, seed, reading, setting, running, saving)
+    try_out(learners, as_text, table, partitions, seed, reading, setting, running, saving)
 
 
 def rules(
@@ -204,9 +203,9 @@ def rules(
         )
         return {"rules": own, "commonest class": DummyClassifier()}
 
-    _try_out(
+    try_out(
         learners,
-        _as_text,
+        as_text,
         table,
         partitions,
         seed,

@@ -9,10 +9,11 @@ from rich.console import Console
 from dscomb.cli.summary import Page, print_heading
 from dscomb.cli.tables import figure, print_table
 from dscomb.cli.terminal import printable
-from dscomb.data.text import counted
+from dscomb.data.text import amount, counted
 from dscomb.readers.features import Sample
 
 _RANKS = 10
+_WALKED = "The family has about {} classifiers. These are estimates of its bounds, and no bounds."
 
 
 def _neighbours(console: Console, page: Page, result: xr.Dataset) -> None:
@@ -48,6 +49,9 @@ def print_sample_summary(
             console.print("\nFitted on all objects", style="bold")
             lines = map(printable, result.attrs["model"].split("\n"))
             console.print(*lines, "", sep="\n", soft_wrap=True)
+        if "steps" in result.attrs:
+            console.print(_WALKED.format(amount(result["D"].item())))
+        if "Q" in result:
             page.measures(every_eps)
         else:
             page.legend()

@@ -90,7 +90,9 @@ class Page:
         for one in self._each:
             approach = one["approach"].item()
             detail = f"learner: {one['learner'].item()}"
-            if one["kind"] == "estimate":
+            if "steps" in one.attrs:
+                detail += f"; {int(one.attrs['steps']):,} steps of random walks"
+            elif one["kind"] == "estimate":
                 detail += f"; {int(one.attrs['partitions']):,} partitions"
                 detail += ", by importance" * (one.attrs.get("sampling") == "importance")
             meaning = _APPROACHES.get(approach, "refitted on each partition")

@@ -36,6 +36,12 @@ def real_number(value: Any, name: str) -> tuple[Fraction, Fraction]:
     return exact, max(_DOUBLE_SLACK, abs(exact) * Fraction(float(np.finfo(type(value)).eps)))
 
 
+def share(value: Any, name: str) -> float:
+    if not 0 < (found := float(real_number(value, name)[0])) <= 1:
+        raise ValueError(f"`{name}` must be above 0 and at most 1, not {value}.")
+    return found
+
+
 def train_count(train_size: Any, n_objects: int, units: str = "objects") -> int:
     """The number of train objects: a count as it is, and a share rounded down."""
     value, slack = real_number(train_size, "train_size")

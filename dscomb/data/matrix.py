@@ -29,6 +29,7 @@ from dscomb.data.places import PathLike
 from dscomb.data.routes import OwnLaw
 from dscomb.data.rows import BitRows, TakenRows
 from dscomb.data.schemes import Kind, Scheme, as_scheme
+from dscomb.data.spaces import Space
 from dscomb.data.text import amount
 
 _AXES = ("object", "classifier")
@@ -73,6 +74,7 @@ class ErrorMatrix:
     own_law: OwnLaw | None = None
     scheme: Scheme | None = None
     notes: tuple[str, ...] = ()
+    is_part = False
 
     def __init__(
         self,
@@ -243,6 +245,10 @@ class ErrorMatrix:
         """The same matrix, with more sentences on how it was made. A report repeats them."""
         return self._with(notes=(*self.notes, *notes))
 
+    def as_part(self, note: str) -> ErrorMatrix:
+        """The same matrix, whose results say that they cover only this part of its family."""
+        return self._with(is_part=True).with_notes(note)
+
     def to_zarr(self, store: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder or ``s3://`` URL for `dscomb.open_zarr`, whole or not at all.
 
@@ -255,6 +261,7 @@ class ErrorMatrix:
             "growth": self.growth and self.growth.weights,
             "id_column": isinstance(self.objects.name, str) and self.objects.name,
             "notes": self.notes,
+            "part": self.is_part,
             "scheme": self.scheme and self.scheme.kind,
         }
         details = {"name": self.name} | {key: value for key, value in optional.items() if value}
@@ -270,6 +277,10 @@ class ErrorMatrix:
 
 def as_matrix(errors: object) -> ErrorMatrix:
     """Refuse a bare array: whether its 1 is an error or a correct answer is never guessed."""
+    if isinstance(errors, Space):
+        raise ValueError(
+            "A space has no matrix. Sample one with dscomb.random_walk, or use dscomb.walk_bound."
+        )
     if not isinstance(errors, ErrorMatrix):
         raise ValueError(
             f"Expected an ErrorMatrix, not {type(errors).__name__}. Wrap an array with "

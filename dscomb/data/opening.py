@@ -28,6 +28,7 @@ def open_zarr(store: PathLike) -> ErrorMatrix | Partitions:
     objects = labels.get("objects", numbers).rename(details.get("id_column"))
     errors = ErrorMatrix(stored.rows, details["name"], objects, labels.get("classifiers"))
     errors.growth = Growth(tuple(details["growth"])) if "growth" in details else None
+    errors.is_part = details.get("part", False)
     if "scheme" in details:
         errors.scheme = as_scheme(details["scheme"], labels.get("scheme", numbers))
     return errors.with_notes(*details.get("notes", ()))

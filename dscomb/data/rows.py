@@ -209,6 +209,14 @@ class MadeRows(BitRows):
         return self._digests or super().content()
 
 
+def smaller_encoding(make: Reader, flip_chunks: Sequence[tuple[int, int]], n_bits: int) -> BitRows:
+    """Rows that are made as flips, and are packed if that is smaller."""
+    n_rows = sum(size for size, _ in flip_chunks)
+    packed = MadeRows(partial(read_packed, make), n_rows, n_bits)
+    flips = MadeRows(make, n_rows, n_bits, flip_chunks=flip_chunks)
+    return min(packed, flips, key=lambda bits: bits.n_bytes)
+
+
 class HeldRows(MadeRows):
     """Packed rows in this process's memory."""
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import sklearn
 from sklearn.utils import indexable
 
 from dscomb.data import searches_notes as notes
-from dscomb.data.cells import Grid, as_labels, check_order, check_threshold
+from dscomb.data.cells import check_threshold
 from dscomb.data.memory import check_memory
+from dscomb.data.refitting import checked_items
 from dscomb.data.schemes import as_scheme
 from dscomb.data.searches_candidates import list_candidates, name_candidates
 from dscomb.data.searches_fits import Loss, Outcome, Refit, refit_all
@@ -36,16 +36,6 @@ def _check_arguments(search: Any, y: Any, loss: Loss | None) -> None:
         raise ValueError(f"`loss` must be a function of a fitted model, X and y, not {loss!r}.")
     if y is None and loss is None:
         raise ValueError("Without `y`, a `loss` must say what an error is.")
-
-
-def _items(X: Any, y: Any) -> pd.Index:
-    labelled = [data.index for data in (X, y) if isinstance(data, pd.DataFrame | pd.Series)]
-    items = (
-        labelled[0] if labelled else pd.RangeIndex(X.shape[0] if hasattr(X, "shape") else len(X))
-    )
-    if y is not None and np.ndim(y) == 1:  # or a missing label would be an error of all candidates
-        as_labels(y, Grid(None, items, pd.Index([])), "X")
-    return items
 
 
 def _row_groups(groups: Any, items: pd.Index, n_repeats: int) -> Any:
@@ -89,18 +79,14 @@ def out_of_fold(
     _check_arguments(search, y, loss)
     threshold = None if threshold is None else check_threshold(threshold)
     X, y = indexable(X, y)
-    items, candidates = _items(X, y), list_candidates(search)
-    for key, values in params.items():
-        check_order(values, f"params[{key!r}]", items, "`X`")
+    items, candidates = checked_items(X, y, params), list_candidates(search)
     _row_groups(groups, items, 1)  # refuses bad groups in plainer words than a splitter would
     names, folds = name_candidates(candidates), draw_folds(search, X, y, groups, len(items))
     rows = items.append([items] * (folds.n_repeats - 1)) if folds.n_repeats > 1 else items
     check_memory(2 * len(rows) * len(names), f"A search of {len(names):,} candidates")
 
-    raises, settings = search.error_score == "raise", sklearn.get_config()
-    refit = Refit(
-        search.estimator, X, y, len(items), folds.each, params, loss, threshold, raises, settings
-    )
+    raises = search.error_score == "raise"
+    refit = Refit(search.estimator, X, y, len(items), folds.each, params, loss, threshold, raises)
     outcomes = refit_all(refit, dict(zip(names, candidates, strict=True)))
     errors, failures = _assemble(outcomes, folds, rows, names)
 

@@ -179,11 +179,27 @@ def session() -> Iterator[Cluster | None]:
             cluster.shared.clear()
 
 
+@contextmanager
+def without_graphs() -> Iterator[None]:
+    """Run the enclosed work in this thread and in silence, whatever the scheduler."""
+    tokens: list[Token[Any]] = [_get.set(_evaluate), _cluster.set(None)]
+    try:
+        yield
+    finally:
+        for token in tokens:
+            token.var.reset(token)
+
+
+def total_threads() -> int:
+    """How many tasks run at once, within a `session`."""
+    if _get.get() is _evaluate:
+        return 1
+    return max(1, cluster.n_threads() if (cluster := _cluster.get()) else memory.n_threads())
+
+
 def round_tiles() -> int:
     """How many tiles go into one graph."""
-    cluster = _cluster.get()
-    n_threads = cluster.n_threads() if cluster else memory.n_threads()
-    return min(max(_TILES_A_THREAD * n_threads, _LEAST_ROUND), _MOST_ROUND)
+    return min(max(_TILES_A_THREAD * total_threads(), _LEAST_ROUND), _MOST_ROUND)
 
 
 def compute[T](
@@ -196,7 +212,7 @@ def compute[T](
     """
     get, hook = _scheduler(), _hook.get()
     is_local = get in (dask.threaded.get, dask.local.get_sync)
-    if not values or (is_light and is_local and hook is None):
+    if not values or _get.get() is _evaluate or (is_light and is_local and hook is None):
         known: dict[Lazy[Any], Any] = {}
         return [_evaluate(value, known) for value in values]
     stage = Stage(stage) if isinstance(stage, str) else stage

@@ -1,6 +1,7 @@
 """Sets of classifiers, made from data or from a few numbers."""
 
-from dscomb.families._conjunctions import conjunctions
+from dscomb.families._conjunctions import conjunction_space, conjunctions
+from dscomb.families._linear import linear, linear_neighbours, linear_space
 from dscomb.families._stumps import stumps
 from dscomb.families.model_sets.named import (
     ball,
@@ -19,9 +20,13 @@ from dscomb.families.model_sets.subsets import mean_over_subsets, random_subset
 
 __all__ = [
     "ball",
+    "conjunction_space",
     "conjunctions",
     "interval",
     "layer",
+    "linear",
+    "linear_neighbours",
+    "linear_space",
     "mean_over_subsets",
     "monotone_chain",
     "monotone_lattice",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dscomb.data.arguments import MAX_OBJECTS, whole_number
 from dscomb.data.cells import Cells, Grid, as_grid, as_labels, show
@@ -15,7 +16,9 @@ from dscomb.data.growth import Growth
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.memory import check_memory
 from dscomb.data.mixed_columns import Categories, as_categories, as_feature, feature_name
-from dscomb.data.rows import Block, MadeRows, read_packed
+from dscomb.data.rows import Block, smaller_encoding
+from dscomb.data.spaces import Space
+from dscomb.families._conjunction_space import as_box_space
 from dscomb.kernels.binning import into_bins
 from dscomb.kernels.bits import pack
 from dscomb.kernels.closed_sets import (
@@ -29,9 +32,11 @@ from dscomb.kernels.closed_sets import (
     trace,
 )
 from dscomb.kernels.flips import Flips
-from dscomb.kernels.jit import Integers, Words
+from dscomb.kernels.jit import Integers, Words, plain_fields
 from dscomb.methods.problem import choices
-from dscomb.methods.rule_sets import RuleSet, cuts_by_weight
+from dscomb.methods.rule_sets import RuleSet, as_sites, cuts_by_weight
+
+Signs = str | Sequence[str | None] | Mapping[Any, str] | None
 
 _SIGNS = ("<=", ">=", "==")
 _CHUNK_FLIPS = 2**20
@@ -62,7 +67,7 @@ class _Walk:
         first = max(int(self.starts.searchsorted(start, "right")) - 1, 0)
         own = slice(first, int(self.starts.searchsorted(stop)))
         whole = Flips(
-            self.positives, *trace(self.sites.plain(), self.chains[own], self.outlines[own])
+            self.positives, *trace(plain_fields(self.sites), self.chains[own], self.outlines[own])
         )
         skipped = int(self.starts[first]) - 1
         return whole[start - skipped : stop - skipped]
@@ -144,12 +149,32 @@ def _is_positive(labels: Cells, positive: Any) -> Any:
     return np.asarray(labels == positive)
 
 
+class _Levels(NamedTuple):
+    nominal: list[Integers]
+    numeric: list[Integers]
+    is_positive: NDArray[np.bool_]
+
+
+def _prepare(
+    X: Any, y: Any, positive: Any, signs: Signs, bins: int | None
+) -> tuple[pd.Index, list[_Term], _Levels]:
+    frame, grid = _frame(X)
+    is_positive = _is_positive(as_labels(y, grid, "X"), positive)
+    bins = None if bins is None else min(whole_number(bins, "bins", 2), len(frame) + 1)
+    given = zip(frame.items(), _signs(signs, grid.columns), strict=True)
+    terms = [_term(column, sign, bins) for (_, column), sign in given]
+    nominal = [term.levels for term in terms if term.is_nominal]
+    numeric = [term.levels for term in terms if not term.is_nominal]
+    whole_number(len(numeric), "the number of numeric columns", 0, MOST_COORDINATES)
+    return grid.rows, terms, _Levels(nominal, numeric, is_positive)
+
+
 def conjunctions(
     X: Any,
     y: Any,
     positive: Any = 1,
     *,
-    signs: str | Sequence[str | None] | Mapping[Any, str] | None = None,
+    signs: Signs = None,
     bins: int | None = None,
     name: str = "conjunctions",
 ) -> ErrorMatrix:
@@ -183,21 +208,34 @@ def conjunctions(
     >>> errors.to_numpy().sum(axis=0)
     array([2, 1, 3, 2, 1])
     """
-    frame, grid = _frame(X)
-    is_positive, L = _is_positive(as_labels(y, grid, "X"), positive), len(frame)
-    bins = None if bins is None else min(whole_number(bins, "bins", 2), L + 1)
-    given = zip(frame.items(), _signs(signs, grid.columns), strict=True)
-    terms = [_term(column, sign, bins) for (_, column), sign in given]
-    nominal = [term.levels for term in terms if term.is_nominal]
-    numeric = [term.levels for term in terms if not term.is_nominal]
-    h = whole_number(max(len(numeric), 1), "the number of numeric columns", 1, MOST_COORDINATES)
-    rules = RuleSet.of(nominal, numeric, is_positive)
+    objects, terms, levels = _prepare(X, y, positive, signs, bins)
+    rules, L = RuleSet.of(*levels), len(objects)
+    h, is_positive = len(rules.sites.orders), levels.is_positive
     walk = _Walk(rules.sites, rules.chains, rules.outlines, pack(is_positive[None])[0])
-    encodings = [
-        MadeRows(partial(read_packed, walk.flips), rules.size, L),
-        MadeRows(walk.flips, rules.size, L, flip_chunks=walk.chunks()),
-    ]
-    bits = min(encodings, key=lambda bits: bits.n_bytes)
-    errors = ErrorMatrix(bits, name, grid.rows, partial(_labels, rules, terms))
+    bits = smaller_encoding(walk.flips, walk.chunks(), L)
+    errors = ErrorMatrix(bits, name, objects, partial(_labels, rules, terms))
     # A cover is the closure of as many of its objects as there are thresholds, or of fewer.
     return errors.with_growth(Growth((*[2] * h, 1))).with_own_law(rules)
+
+
+def conjunction_space(
+    X: Any,
+    y: Any,
+    positive: Any = 1,
+    *,
+    signs: Signs = None,
+    bins: int | None = None,
+    name: str = "conjunctions",
+) -> Space:
+    """The rules of `conjunctions`, unlisted, for `dscomb.random_walk` and `dscomb.walk_bound`.
+
+    Two rules are neighbours if one's cover holds the other's, with no third between. Walks begin
+    at a rule that no change of one threshold improves.
+
+    Examples
+    --------
+    >>> conjunction_space([[1, 2], [2, 1], [3, 3]], [1, 1, 0])
+    <Space 'conjunctions': classifiers of 3 objects>
+    """
+    objects, _, levels = _prepare(X, y, positive, signs, bins)
+    return as_box_space(as_sites(*levels), levels.is_positive, objects, str(name))

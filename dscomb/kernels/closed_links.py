@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dscomb.kernels.closed_sets import Counts, Sites, sweep, sweeping
-from dscomb.kernels.jit import inner, int64, kernel, lean, plain
+from dscomb.kernels.jit import Words, inner, int64, kernel, lean, plain
 
 # A rule's *record* has three blocks, and its down-connectivity. A block counts objects at
 # 2 * label + mark, where the mark tells whether a reference rule covers them.
@@ -156,11 +156,53 @@ def _look_from_nothing(sites: Sites, probe: _Probe) -> Counts:
     return records
 
 
+@lean
+def _look_around(sites: Sites, probe: _Probe, group: int, empty: Counts, record: Counts) -> int:
+    """Complete a record that counts the probe's cover. The result is roughly the steps taken."""
+    steps = 0
+    _look_inside(sites, probe, int64(sites.groups[group]), record)
+    for j in range(len(probe.cover)):
+        steps += 2 * (probe.cover[j] - probe.core[j])
+    for for_edges in range(2):
+        steps += _look_outside(sites, probe, int64(sites.groups[group + 1]), for_edges, record)
+    if record[COVERED + 2] + record[COVERED + 3] == 0:  # then a better rule may be in any group
+        for entry in range(PINNED_OUTSIDE + 2, PINNED_OUTSIDE + 4):
+            record[entry] += empty[-1, entry] - empty[group, entry]
+    return steps
+
+
+@inner
+def _new_probe(sites: Sites, marks: Counts) -> _Probe:
+    n, h = sites.ranks.shape
+    short, long = np.empty((3, h), np.int32), np.empty((2, n + 1), np.int32)
+    return _Probe(short[0], short[1], short[2], long[0], long[1], marks)
+
+
+@kernel
+def empty_records(sites: Sites) -> Counts:
+    return _look_from_nothing(sites, _new_probe(sites, np.zeros(len(sites.ranks), np.int32)))
+
+
+@inner
+def count_prohibitive(
+    sites: Sites, empty: Counts, group: int, cover: Words, n_positives: int
+) -> int:
+    """Of a rule that covers so many positives, or of the empty one if the group is negative."""
+    probe, record = _new_probe(sites, np.zeros(len(sites.ranks), np.int32)), empty[-1]
+    if group >= 0:
+        record = np.zeros(DOWN + 1, np.int32)
+        record[COVERED + 2] = n_positives
+        for j in range(len(cover)):
+            probe.cover[j] = cover[j]
+        _look_around(sites, probe, group, empty, record)
+    return int64(record[PINNED_INSIDE] + record[PINNED_OUTSIDE + 2])
+
+
 @kernel
 def _survey(
-    sites: Sites, probe: _Probe, chains: Counts, most_loss: int, every: int, records: Counts
+    sites: Sites, marks: Counts, chains: Counts, most_loss: int, every: int, records: Counts
 ) -> tuple[int, int]:
-    (members, ends), h = sweeping(sites), len(probe.cover)
+    (members, ends), probe, h = sweeping(sites), _new_probe(sites, marks), len(sites.orders)
     covered, empty, n = np.zeros(4, np.int32), _look_from_nothing(sites, probe), 1
     steps = 0
     for entry in range(DOWN + 1):
@@ -184,16 +226,7 @@ def _survey(
             record, n = records[n], n + 1
             for entry in range(DOWN + 1):
                 record[entry] = covered[entry] if entry < 4 else 0
-            _look_inside(sites, probe, int64(sites.groups[group]), record)
-            for j in range(h):
-                steps += 2 * (probe.cover[j] - probe.core[j])
-            for for_edges in range(2):
-                steps += _look_outside(
-                    sites, probe, int64(sites.groups[group + 1]), for_edges, record
-                )
-            if covered[2] + covered[3] == 0:  # then a better rule may lie in any other group
-                for entry in range(PINNED_OUTSIDE + 2, PINNED_OUTSIDE + 4):
-                    record[entry] += empty[-1, entry] - empty[group, entry]
+            steps += _look_around(sites, probe, int64(group), empty, record)
     return n, steps
 
 
@@ -203,9 +236,6 @@ def survey(
     """The records of the empty rule, and of one in `every` of the chains' rules whose loss is small
     enough. Also about how many steps those took.
     """
-    n, h = sites.ranks.shape
-    room = (np.empty(size, np.int32) for size in (h, h, h, n + 1, n + 1))
-    probe = _Probe._make([*room, plain(marks, np.int32)])
-    records = np.empty((n_rules + 1, DOWN + 1), np.int32)
-    count, steps = _survey(sites, probe, plain(chains, np.int32), most_loss, every, records)
+    records, marks = np.empty((n_rules + 1, DOWN + 1), np.int32), plain(marks, np.int32)
+    count, steps = _survey(sites, marks, plain(chains, np.int32), most_loss, every, records)
     return records[:count], steps

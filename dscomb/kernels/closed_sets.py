@@ -31,10 +31,6 @@ class Sites(NamedTuple):
     objects: Counts  # site by site
     starts: Counts  # of each site among the objects, and the end
 
-    def plain(self) -> Sites:
-        """Arrays that came from another process may be read-only."""
-        return Sites._make(plain(array, np.int32) for array in self)
-
 
 @inner
 def _sorted_by(order: Counts, keys: Counts) -> Counts:

@@ -23,6 +23,12 @@ def random_word(key: np.uint64, position: np.uint64) -> np.uint64:
 
 
 @inner
+def random_share(key: np.uint64, position: int) -> float:
+    """That word, as a number from 0 up to but not including 1."""
+    return float(np.int64(random_word(key, np.uint64(position)) >> np.uint64(11))) * 2.0**-53
+
+
+@inner
 def word_position(key: np.uint64, word: np.uint64) -> np.uint64:
     """Where the stream has this word: each of its steps can be undone."""
     x = (word ^ word >> np.uint64(31) ^ word >> np.uint64(62)) * _UNDO_SECOND

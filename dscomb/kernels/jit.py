@@ -2,13 +2,18 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache, singledispatch, wraps
 from pathlib import Path
-from typing import Any, cast
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+if TYPE_CHECKING:
+    from functools import _SingleDispatchCallable
 
 Words = NDArray[np.uint64]  # packed rows: bit i of a row is bit i % 64 of its word i // 64
 Integers = NDArray[np.signedinteger]
@@ -54,3 +59,36 @@ def plain(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     """Fix type and layout: a kernel with two signatures can be served the wrong cached code."""
     array = np.asarray(array, dtype, order="C")
     return array if array.flags.behaved else array.copy()  # aligned and writeable
+
+
+def plain_fields[T](value: T) -> T:
+    """A named tuple whose arrays have the right types, but may be another process's, read-only."""
+    if isinstance(value, tuple):
+        return type(value)(*map(plain_fields, value))
+    return cast(T, plain(value, value.dtype)) if isinstance(value, np.ndarray) else value
+
+
+def interface[Result](default: Callable[..., Result]) -> _SingleDispatchCallable[Result]:
+    """A part of kernels that each class of named tuple, its first argument, may `register` anew."""
+    function = singledispatch(default)
+    overload(function, strict=False, jit_options=_OPTIONS)(
+        lambda first, *_: function.dispatch(first.instance_class)
+    )
+    return function
+
+
+def kernel_by_type[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `kernel` of its own for each class of the first argument, so each has one signature."""
+
+    @cache
+    def compiled(kind: type) -> Callable[..., Any]:
+        twin = FunctionType(function.__code__, function.__globals__)
+        twin.__qualname__ += f"_{kind.__name__}"
+        return kernel(twin)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        kind: type = type(arguments[0])
+        return compiled(kind)(*map(plain_fields, arguments))
+
+    return cast(Function, call)

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from dscomb.data.arguments import MAX_OBJECTS, real_number, whole_number
+from dscomb.data.arguments import MAX_OBJECTS, share, whole_number
 from dscomb.data.cells import Grid, as_labels
 from dscomb.data.memory import check_memory
 from dscomb.data.text import spelled_out
 from dscomb.kernels.jit import Floats
 from dscomb.kernels.merits import CRITERIA
 from dscomb.kernels.rule_search import NO_TERM, Search, unpack_term
+from dscomb.learners.base import as_seed
 from dscomb.learners.rule_coding import MOST_CODES, Coding
 from dscomb.learners.rule_compositions import DecisionList, Finder, Voting
 from dscomb.learners.rule_corrections import Overfitting, subsample
@@ -36,12 +37,6 @@ _LEGEND = [
     "covers, right: on the train objects, exactly.",
     "overfits: the error rate that fitting the thresholds adds; a heuristic.",
 ]
-
-
-def _share(value: Any, name: str) -> float:
-    if not 0 < (share := float(real_number(value, name)[0])) <= 1:
-        raise ValueError(f"`{name}` must be above 0 and at most 1, not {value}.")
-    return share
 
 
 class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -142,12 +137,10 @@ class RuleEnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         criterion = CRITERIA.index(choices([self.criterion], "criterion", CRITERIA)[0])
         n_terms = whole_number(self.max_terms, "max_terms", 1, _MOST_TERMS)
         width = whole_number(self.beam_width, "beam_width", 1, _WIDEST_BEAM)
-        rate = _share(self.learning_rate, "learning_rate")
-        strength = _share(self.strength, "strength")
+        rate = share(self.learning_rate, "learning_rate")
+        strength = share(self.strength, "strength")
         eta = None if self.eta is None else parse_eta([self.eta])[0]
-        seed = self.random_state
-        seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
-        settings = criterion, whole_number(seed, "random_state", 0)
+        settings = criterion, as_seed(self.random_state)
         X, y, weights = self._train_sample(X, y, sample_weight)
         names, classes = np.unique(y, return_inverse=True)
         n_classes = whole_number(len(names), "the number of classes", 1, _MOST_CLASSES)

@@ -8,7 +8,7 @@ from typing import Any
 from dscomb.data.arguments import MAX_PARTITIONS, train_count, whole_number
 from dscomb.data.matrix import ErrorMatrix, as_matrix
 from dscomb.data.partitions import Partitions, TrainSize
-from dscomb.data.schemes import how_partitioned
+from dscomb.data.schemes import Scheme, how_partitioned
 from dscomb.data.unbuilt import UnbuiltMatrix
 from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.exact import Effort
@@ -63,20 +63,26 @@ class Problem:
         return [*common, self.learner, self.partitions.bits, len(self.partitions), self.seed]
 
     def with_partitions(self, count: int) -> Problem:
-        drawn = as_partitions(count, "partitions", self.errors, self.asked_split, self.seed)
+        L, scheme = self.errors.shape[0], self.errors.scheme
+        drawn = as_partitions(count, "partitions", L, scheme, self.asked_split, self.seed)
         return replace(self, partitions=drawn)
 
 
 def as_partitions(
-    given: int | Partitions, name: str, errors: ErrorMatrix, train_size: TrainSize, seed: int
+    given: int | Partitions,
+    name: str,
+    L: int,
+    scheme: Scheme | None,
+    train_size: TrainSize,
+    seed: int,
 ) -> Partitions:
-    """Ready-made partitions as they are, or so many random ones that suit the matrix."""
+    """Ready-made partitions as they are, or so many random ones that suit the scheme."""
     if isinstance(given, Partitions):
         return given
     count = whole_number(given, name, 1, MAX_PARTITIONS)
-    if errors.scheme:
-        return Partitions.from_scheme(errors.scheme, train_size, count, seed=seed)
-    return Partitions.random(errors.shape[0], train_size, count, seed=seed)
+    if scheme:
+        return Partitions.from_scheme(scheme, train_size, count, seed=seed)
+    return Partitions.random(L, train_size, count, seed=seed)
 
 
 def check_uniform(who: str, errors: Errors, *lists: int | Partitions) -> None:
@@ -113,6 +119,20 @@ def _train_size(train_size: TrainSize, L: int, lists: Mapping[str, int | Partiti
                 f"{' or '.join(map(str, given.train_sizes))}. Make them agree."
             )
     return size
+
+
+def split_objects(
+    L: int,
+    scheme: Scheme | None,
+    train_size: TrainSize,
+    partitions: int | Partitions,
+    seed: int,
+    draws: int | Partitions = 1,
+) -> tuple[int, Partitions]:
+    """The usual train size, and the partitions."""
+    l = _train_size(train_size, L, {"partitions": partitions, "draws": draws})
+    listed = as_partitions(partitions, "partitions", L, scheme, train_size if scheme else l, seed)
+    return l if listed is partitions else _commonest_size(listed), listed
 
 
 def by_name(errors: Errors, argument: str) -> dict[str, ErrorMatrix]:
@@ -168,10 +188,8 @@ def pose(
         L = matrix.shape[0]
         with naming(name, errors):
             check_splittable(matrix)
-            l = _train_size(train_size, L, {"partitions": partitions, "draws": draws})
-            split = train_size if matrix.scheme else l
-            listed = as_partitions(partitions, "partitions", matrix, split, seed)
-            l = l if listed is partitions else _commonest_size(listed)
+            l, listed = split_objects(L, matrix.scheme, train_size, partitions, seed, draws)
+        split = train_size if matrix.scheme else l
         sizes = (l, *draws.train_sizes) if isinstance(draws, Partitions) else (l,)
         problems[name] = Problem(matrix, l, listed, learner, seed, sizes, split, effort)
     return problems

@@ -11,7 +11,7 @@ from dscomb.data.partitions import TrainSize
 from dscomb.data.tasks import compute, constant, reduce_tree, session, task
 from dscomb.kernels.closed_gaps import ERRORS, NEGATIVES, POSITIVES, Split, add_terms, layer_chances
 from dscomb.kernels.closed_sets import Counts
-from dscomb.kernels.jit import Floats, plain
+from dscomb.kernels.jit import Floats, plain, plain_fields
 from dscomb.methods.exact import TOLERANCE, check_effort
 from dscomb.methods.problem import Errors, by_name, check_uniform, choices, naming
 from dscomb.methods.rule_sets import RuleSet, Survey
@@ -36,7 +36,7 @@ class Tables(NamedTuple):
 
 def _chances(shared: Survey, chains: Counts, split: Split) -> Floats:
     marks, chains = plain(shared.marks, np.int32), plain(chains, np.int32)
-    return layer_chances(shared.sites.plain(), marks, chains, split)
+    return layer_chances(plain_fields(shared.sites), marks, chains, split)
 
 
 def _add(*parts: Floats) -> Floats:

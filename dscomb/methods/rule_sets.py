@@ -23,7 +23,7 @@ from dscomb.kernels.closed_sets import (
     gather,
     outline,
 )
-from dscomb.kernels.jit import Integers, plain
+from dscomb.kernels.jit import Integers, plain, plain_fields
 from dscomb.kernels.tally import count_rows
 
 MOST_STEPS = 2**32  # chains times sites
@@ -40,6 +40,15 @@ def _joint_groups(groups: Integers, levels: Integers) -> Integers:
     if joint.max() > len(joint):
         joint = np.unique(joint, return_inverse=True)[1]
     return np.where((groups < 0) | (levels < 0), -1, joint)
+
+
+def as_sites(
+    nominal: Sequence[Integers], numeric: Sequence[Integers], is_positive: NDArray[np.bool_]
+) -> Sites:
+    """From each term's level for each object, which is -1 where no rule can cover it."""
+    one_level: Integers = np.zeros(len(is_positive), np.int64)
+    groups = reduce(_joint_groups, nominal, one_level)
+    return gather(np.array([groups, *(numeric or [one_level])], np.int32), is_positive)
 
 
 def cuts_by_weight(weights: Integers, size: int) -> list[tuple[int, int]]:
@@ -63,7 +72,7 @@ class Survey:
     ) -> Counts:
         """The first slice has the empty rule: whatever its errors, if the sum is to be whole."""
         most_loss = most_errors - self.n_positives
-        found, _ = survey(self.sites.plain(), self.marks, chains, n_rules, most_loss)
+        found, _ = survey(plain_fields(self.sites), self.marks, chains, n_rules, most_loss)
         return found[not (is_first and (is_whole or most_loss >= 0)) :]
 
 
@@ -99,22 +108,21 @@ class RuleSet:
         numeric: Sequence[Integers],
         is_positive: NDArray[np.bool_],
     ) -> RuleSet:
-        """From each term's level for each object, which is -1 where no rule can cover it."""
-        one_level: Integers = np.zeros(len(is_positive), np.int64)
-        groups = reduce(_joint_groups, nominal, one_level)
-        levels = np.array([groups, *(numeric or [one_level])], np.int32)
-        sites = gather(levels, is_positive)
+        """From the arguments of `as_sites`."""
+        sites = as_sites(nominal, numeric, is_positive)
+        h = len(sites.orders)
         chains = np.arange(len(sites.groups) - 1, dtype=np.int32)[:, None]
         # A chain is a pass over its group.
         passes = MOST_STEPS // int(np.diff(sites.groups).max(initial=1))
-        for j in range(1, len(levels)):
-            is_last = j == len(levels) - 1
+        for j in range(1, h + 1):
+            is_last = j == h
             most = MAX_CLASSIFIERS - 1 if is_last else min(passes, _MOST_CHAINS)
             count, outlines, _ = outline(sites, chains, most)
             if count > most:
                 raise ValueError(
                     f"There are too many conjunctions to list: over {most:,} on the first {j} of "
-                    f"{len(levels) - 1} numeric features. Take fewer features, or give `bins`."
+                    f"{h} numeric features. Take fewer features, give `bins`, or walk in "
+                    "families.conjunction_space."
                 )
             chains = chains if is_last else outline(sites, chains, most, count)[2]
         return cls(len(is_positive), int(is_positive.sum()), sites, chains, outlines, count + 1)
@@ -163,7 +171,7 @@ class RuleSet:
         tried = slice(None, None, -(-len(self.chains) // _TRIALS))
         n_rules = int(self.outlines[tried, N_RULES].sum())
         given = self.chains[tried], n_rules, self.n_objects, -(-n_rules // _TRIALS**2)
-        records, steps = survey(self.sites.plain(), self.shared.marks, *given)
+        records, steps = survey(self.sites, self.shared.marks, *given)
         is_tied = 2 * len(self.sites.ranks) < self.n_objects
         return steps <= len(records) * max(_WALK_STEPS, self.n_objects * is_tied)
 

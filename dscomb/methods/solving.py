@@ -15,6 +15,8 @@ from dscomb.results.grid import Eps, Grid, Numbers, default_eps, parse_eps, pars
 from dscomb.results.intervals import RISK
 from dscomb.results.law import Measures
 
+_SCOPES = "all classifiers", "only these classifiers, not their whole family"
+
 
 class Question(NamedTuple):
     """What is asked of each law."""
@@ -51,6 +53,8 @@ def label(
     }
     if any(kinds := [problem.partitions.kind for problem in each]):
         by_dataset["partitioned"] = list(map(how_partitioned, kinds))
+    if any(parts := [problem.errors.is_part for problem in each]):
+        by_dataset["scope"] = [_SCOPES[is_part] for is_part in parts]
     by_approach = {
         "approach": approaches,
         "kind": [KINDS[name] for name in approaches],

@@ -12,7 +12,8 @@ from dscomb.data.features import is_greater_class
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike
 from dscomb.data.text import counted
-from dscomb.families import conjunctions, stumps
+from dscomb.families import conjunction_space, conjunctions, linear, linear_space, stumps
+from dscomb.methods.walks import random_walk
 from dscomb.readers.columns import as_written, interpret
 from dscomb.readers.files import opened
 from dscomb.readers.names import position
@@ -113,6 +114,19 @@ def read_stumps(
         return request.rules.with_scheme(errors, scheme)
 
 
+def conjunction_arguments(
+    X: pd.DataFrame, y: Cells, positive: str | None, at_least: Sequence[str] | None
+) -> dict[str, Any]:
+    """From a sample that was read with its categories, and from the command line's options."""
+    codes, spelled = pd.factorize(y, use_na_sentinel=False)
+    classes = np.array([cell_value(each, False) for each in spelled.tolist()], object)[codes]
+    target = cell_value(positive, False)
+    if positive is None and not pd.isna(classes).any():
+        classes, target = is_greater_class(classes, "without --positive, conjunctions"), True
+    signs = dict.fromkeys(X.columns[_chosen(X.columns, at_least)] if at_least else (), ">=")
+    return {"X": X, "y": classes, "positive": target, "signs": signs}
+
+
 def read_conjunctions(
     path: PathLike,
     request: Request,
@@ -120,13 +134,30 @@ def read_conjunctions(
     positive: str | None = None,
     at_least: Sequence[str] | None = None,
     bins: int | None = None,
+    walk: int | None = None,
 ) -> ErrorMatrix:
     with opened_sample(path, request, features, True) as ((name, X, y, notes), scheme):
-        codes, spelled = pd.factorize(y, use_na_sentinel=False)
-        classes = np.array([cell_value(each, False) for each in spelled.tolist()], object)[codes]
-        target = cell_value(positive, False)
-        if positive is None and not pd.isna(classes).any():
-            classes, target = is_greater_class(classes, "without --positive, conjunctions"), True
-        signs = dict.fromkeys(X.columns[_chosen(X.columns, at_least)] if at_least else (), ">=")
-        errors = conjunctions(X, classes, target, signs=signs, bins=bins, name=name)
+        given = conjunction_arguments(X, y, positive, at_least)
+        given |= {"bins": bins, "name": name}
+        if walk is None:
+            errors = conjunctions(**given)
+        else:
+            errors = random_walk(conjunction_space(**given), walk)
+        return request.rules.with_scheme(errors.with_notes(*notes), scheme)
+
+
+def read_linear(
+    path: PathLike,
+    request: Request,
+    features: Sequence[str] | None = None,
+    max_errors: int | None = None,
+    walk: int | None = None,
+) -> ErrorMatrix:
+    if None not in (max_errors, walk):
+        raise ValueError("Give --max-errors or --walk, not both.")
+    with opened_sample(path, request, features) as ((name, X, y, notes), scheme):
+        if walk is None:
+            errors = linear(X, y, max_errors=max_errors, name=name)
+        else:
+            errors = random_walk(linear_space(X, y, name=name), walk)
         return request.rules.with_scheme(errors.with_notes(*notes), scheme)

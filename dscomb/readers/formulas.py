@@ -10,7 +10,7 @@ from dscomb.data.cells import show
 from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.places import PathLike, as_place
 
-_SETS = [name for name in families.__all__ if name not in ("stumps", "conjunctions")]
+_SETS = [name for name in families.__all__ if ".model_sets." in getattr(families, name).__module__]
 _UNKNOWN = f"is no file and no model set; those are {', '.join(_SETS)}."
 _CALL = re.compile(r"\s*[\w-]+\s*\(.*\)\s*", re.DOTALL)
 _MOST_CHARACTERS = 400

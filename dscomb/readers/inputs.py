@@ -10,7 +10,13 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import Partitions
 from dscomb.data.places import as_place
 from dscomb.families import stumps
-from dscomb.readers.features import Sample, opened_sample, read_conjunctions, read_stumps
+from dscomb.readers.features import (
+    Sample,
+    opened_sample,
+    read_conjunctions,
+    read_linear,
+    read_stumps,
+)
 from dscomb.readers.files import check_exists, naming
 from dscomb.readers.formulas import is_formula, read_formula
 from dscomb.readers.logs import holds_logs, read_log_inputs
@@ -23,7 +29,8 @@ Options = dict[str, Any]  # those that are given
 _ASK_FEATURES = "--family needs a table of features and --label COLUMN, and no --values."
 _FAMILIES: dict[str, tuple[Callable[..., ErrorMatrix], list[str]]] = {
     "stumps": (read_stumps, ["features", "one_direction"]),
-    "conjunctions": (read_conjunctions, ["features", "positive", "at_least", "bins"]),
+    "conjunctions": (read_conjunctions, ["features", "positive", "at_least", "bins", "walk"]),
+    "linear": (read_linear, ["features", "max_errors", "walk"]),
 }
 _OF_FAMILY = [name for _, names in _FAMILIES.values() for name in names]
 _RULES = list(vars(Rules()))

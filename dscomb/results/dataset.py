@@ -29,6 +29,7 @@ MEASURES: dict[str, tuple[tuple[str, ...], str]] = {
     "remainder": ((), "a proved cap on the mass that a level-wise bound did not sum"),
     "last_layer": ((), "errors of the highest layer that was summed"),
     "complexity": ((), "expected largest signed sum of a classifier's errors, over L / 2"),
+    "error_bound": (("eta",), "true error rate that is exceeded with probability at most eta"),
     "layer_Q": (("layer", "eps"), "contribution to Q of the classifiers with so many errors"),
 }
 _ACCURACY = {

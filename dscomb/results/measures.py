@@ -65,6 +65,12 @@ def mean_of(law: Law, statistic: Statistic) -> float:
     return _mean(marginals, statistic, _tails(marginals, statistic, (_WHOLE,)))
 
 
+def quantile_of(law: Law, eta: float) -> float:
+    """One epsilon(eta) alone."""
+    marginals = law.marginals()
+    return _quantile(marginals, _tails(marginals, Statistic.OVERFITTING, (_WHOLE,)), eta)
+
+
 def _of_overfitting(Q: _Tails, eof: float, *epsilon: float) -> Measures:
     return {
         "Q": np.minimum(Q.masses[1:], 1),

@@ -241,9 +241,8 @@ def compare(
     whole_number(len(draws) if isinstance(draws, Partitions) else draws, "draws", 1, MAX_DRAWS)
     drawn = {}
     for name, problem in problems.items():
-        drawn[problem] = as_partitions(
-            draws, "draws", problem.errors, problem.train_size, problem.seed
-        )
+        L, l = problem.errors.shape[0], problem.train_size
+        drawn[problem] = as_partitions(draws, "draws", L, None, l, problem.seed)
         _check_sides(name, drawn[problem])
     work = partial(_compare, problems, drawn, approaches, question)
     return resume(work, checkpoint).assign_attrs(seed=str(seed))

@@ -32,6 +32,8 @@ _APPROACHES: dict[str, tuple[str, str, float, tuple[float, ...]]] = {
     "discrepancy": (RED, "s", 5, ()),
     "prototypes": (BLUE, "o", 5, ()),
     "all objects": (RED, "s", 5, ()),
+    "comboost": (BLUE, "o", 5, ()),
+    "logistic": (RED, "s", 5, ()),
     "tree": (BLUE, "o", 5, ()),
     "gini": (RED, "s", 5, ()),
 }

@@ -58,7 +58,8 @@ class Analysis:
         return compute(plans, stage, is_light=is_light)
 
     def _draw(self, share: float, count: int) -> Partitions:
-        return as_partitions(count, "partitions", self._errors, share, self._seed)
+        L, scheme = self._errors.shape[0], self._errors.scheme
+        return as_partitions(count, "partitions", L, scheme, share, self._seed)
 
     def _replay(self, partitions: Partitions, learner: Learner = "random") -> Lazy[Replay]:
         return plan_replay(self._rows, self._winner_row, partitions, learner, self._seed)

@@ -1,0 +1,244 @@
+"""Committee boosting of linear classifiers on a few features each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import log_expit, softmax
+from sklearn.utils.validation import check_is_fitted
+
+from dscomb.data.arguments import real_number, share, whole_number
+from dscomb.data.text import spelled_out
+from dscomb.families.linear_points import NO_PENALTY
+from dscomb.kernels.jit import Floats, Integers
+from dscomb.kernels.logistic import fit_logistic
+from dscomb.learners.base import NumericClassifier, as_seed
+from dscomb.learners.comboost_criteria import CRITERIA, Criterion, Judge
+from dscomb.methods.problem import choices
+
+Votes = Literal["fitted", "equal"]
+
+_MOST_JUDGED = 2048  # objects
+_FEWEST_ACTIVE = 5  # of a class
+_MOST_CLASSES, _MOST_ROUNDS, _MOST_FEATURES = 1000, 1000, 100
+_MOST_PARTITIONS, _LARGEST_WALK = 10**5, 2**20
+_VOTE_PENALTY = 1.0
+_GRAIN = 2.0**-30  # of a standardised feature, so that no choice hangs on the rounding in its scale
+
+
+class _Committee(NamedTuple):
+    """Its score is the intercept plus the sum of vote * tanh(member's score / 2)."""
+
+    weights: Floats  # a row for each member, over the standardised features and a 1
+    votes: Floats
+    intercept: float
+
+    def scores(self, rows: Floats) -> Floats:
+        return np.asarray(np.tanh(rows @ self.weights.T / 2) @ self.votes + self.intercept)
+
+
+@dataclass(frozen=True)
+class _Boosting:
+    criterion: Callable[[Judge, Floats], float]
+    new_judge: Callable[..., Judge]
+    n_rounds: int
+    max_features: int
+    feature_share: float
+    window: tuple[float, float]
+    penalty: float
+    votes: str
+    rng: np.random.Generator
+
+    def _choose(self, signed: Floats, usable: Integers) -> list[int]:
+        """The first best prefix of a greedy order, of two features at least, and the constant."""
+        count = max(int(self.feature_share * len(usable)), 2)
+        pool, order, scores = self.rng.permutation(usable)[:count].tolist(), list[int](), []
+        judge = self.new_judge(len(signed), self.penalty, seed=int(self.rng.integers(2**31)))
+        while pool and len(order) < self.max_features:
+            found = [self.criterion(judge, signed.take([*order, j, -1], axis=1)) for j in pool]
+            scores.append(min(found))
+            order.append(pool.pop(found.index(scores[-1])))
+        size = int(np.argmin(scores[1:])) + 2 if len(order) > 1 else 1
+        return [*order[:size], -1]
+
+    def _active(self, margins: Floats, signs: Floats) -> Integers:
+        low, high = (round(end * len(margins)) for end in self.window)
+        active = np.sort(margins.argsort(kind="stable")[low:high])
+        is_mixed = np.bincount(signs[active] > 0, minlength=2).min() >= _FEWEST_ACTIVE
+        return active if is_mixed else np.arange(len(margins))
+
+    def fit(self, rows: Floats, is_positive: NDArray[np.bool_]) -> _Committee:
+        signs, usable = np.where(is_positive, 1.0, -1.0), np.flatnonzero(rows[:, :-1].any(axis=0))
+        weights = np.zeros((self.n_rounds, rows.shape[1]))
+        # The members' signed outputs, and then the signs
+        outputs = np.tile(signs, (self.n_rounds + 1, 1))
+        active, margins = np.arange(len(rows)), np.zeros(len(rows))
+        for own, output in zip(weights, outputs, strict=False):
+            judged = active
+            if len(active) > _MOST_JUDGED:
+                judged = self.rng.choice(active, _MOST_JUDGED, replace=False)
+            columns = self._choose(rows[judged] * signs[judged, None], usable)
+            signed = rows.take(columns, axis=1) * signs[:, None]
+            fitted = fit_logistic(signed[active], self.penalty)
+            own[columns] = fitted / (np.linalg.norm(fitted) or 1)
+            output[:] = np.tanh(signed @ own[columns] / 2)
+            margins += output
+            active = self._active(margins, signs)
+        if self.votes == "equal":
+            return _Committee(weights, np.ones(self.n_rounds), 0.0)
+        *votes, intercept = fit_logistic(outputs.T, _VOTE_PENALTY)
+        return _Committee(weights, np.array(votes), intercept)
+
+
+def _window(window: Any) -> tuple[float, float]:
+    ends = [float(real_number(end, "window")[0]) for end in np.array(window, object, ndmin=1)]
+    if len(ends) != 2 or not 0 <= ends[0] < ends[1] <= 1:
+        raise ValueError(f"`window` must be two rising shares from 0 to 1, not {window!r}.")
+    return ends[0], ends[1]
+
+
+class ComBoostClassifier(NumericClassifier):
+    """A committee of linear classifiers on a few features each, after Vorontsov and Sokolov (2013).
+
+    Each member is a logistic regression on the objects whose margins under the earlier members lie
+    in a window. Features are standardised first, so their scale does not matter. With more than two
+    classes, each gets a committee against the rest.
+
+    Parameters
+    ----------
+    criterion : {"train", "sc", "rival", "erm-cv", "lr-cv", "pac-bayes"}
+        What the choice of a member's features minimises: the train error of logistic regression;
+        the least error in a random walk's sample plus the median of that bound on the sample;
+        Monte-Carlo cross-validation of the best of that sample, or of logistic regression; or the
+        dimension-dependent PAC-Bayes bound.
+    n_rounds : int
+        The members of a committee.
+    max_features : int
+        Of a member.
+    feature_share : float
+        The share of the features, drawn at random, among which a member chooses.
+    window : two shares
+        By rising margin, the objects before the first are taken for noise, and those after the
+        second for settled. If that leaves a class fewer than five, all objects are taken.
+    alpha : float
+        A member's penalty, as in scikit-learn's logistic regression.
+    votes : {"fitted", "equal"}
+        Weigh the members by logistic regression, or not at all.
+    partitions : int
+        Of the two cross-validations.
+    walk_size : int
+        The classifiers in a walk's sample.
+    random_state : int, RandomState or None
+
+    Notes
+    -----
+    The authors have ``n_rounds=10, alpha=0, votes="equal", partitions=1000, walk_size=4096``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> ComBoostClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
+    True
+    """
+
+    def __init__(
+        self,
+        criterion: Criterion = "train",
+        *,
+        n_rounds: int = 30,
+        max_features: int = 5,
+        feature_share: float = 0.6,
+        window: tuple[float, float] = (0.02, 0.6),
+        alpha: float = 1.0,
+        votes: Votes = "fitted",
+        partitions: int = 64,
+        walk_size: int = 512,
+        random_state: Any = 0,
+    ) -> None:
+        self.criterion, self.n_rounds, self.max_features = criterion, n_rounds, max_features
+        self.feature_share, self.window, self.alpha = feature_share, window, alpha
+        self.votes, self.partitions, self.walk_size = votes, partitions, walk_size
+        self.random_state = random_state
+
+    def _boosting(self) -> _Boosting:
+        if (alpha := float(real_number(self.alpha, "alpha")[0])) < 0:
+            raise ValueError(f"`alpha` must be at least 0, not {alpha}.")
+        new_judge = partial(
+            Judge,
+            n_partitions=whole_number(self.partitions, "partitions", 1, _MOST_PARTITIONS),
+            walk_size=whole_number(self.walk_size, "walk_size", 1, _LARGEST_WALK),
+        )
+        return _Boosting(
+            CRITERIA[choices([self.criterion], "criterion", CRITERIA)[0]],
+            new_judge,
+            whole_number(self.n_rounds, "n_rounds", 1, _MOST_ROUNDS),
+            whole_number(self.max_features, "max_features", 1, _MOST_FEATURES),
+            share(self.feature_share, "feature_share"),
+            _window(self.window),
+            max(alpha, NO_PENALTY),
+            choices([self.votes], "votes", get_args(Votes))[0],
+            np.random.default_rng(as_seed(self.random_state)),
+        )
+
+    def _standardised(self, X: Floats) -> Floats:
+        scaled = (X / self._units - self._means) * self._factors
+        return np.column_stack([np.round(scaled / _GRAIN) * _GRAIN, np.ones(len(X))])
+
+    def fit(self, X: Any, y: Any) -> Self:
+        boosting, (X, classes) = self._boosting(), self._train_sample(X, y)
+        n_classes = whole_number(len(self.classes_), "the number of classes", 1, _MOST_CLASSES)
+        largest = np.abs(X).max(axis=0)
+        self._units = np.where(largest, largest, 1)  # so that no square overflows
+        self._means, spreads = (X / self._units).mean(axis=0), (X / self._units).std(axis=0)
+        self._factors = 1 / np.where(spreads > 1e-14, spreads, np.inf)
+        rows, self._targets = self._standardised(X), [1] if n_classes == 2 else range(n_classes)
+        self._committees = [boosting.fit(rows, classes == target) for target in self._targets]
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score of the greater of two classes, or else of each class."""
+        rows = self._standardised(self._new_sample(X))
+        scores = np.column_stack([committee.scores(rows) for committee in self._committees])
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _by_class(self, X: Any) -> Floats:
+        scores = self.decision_function(X)
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.asarray(softmax(log_expit(self._by_class(X)), axis=1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self._by_class(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each member, by its class, its round and its vote. The columns are its weights
+        on the features as they were given, and last its intercept.
+        """
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        weights = np.concatenate([committee.weights for committee in self._committees])
+        slopes = weights[:, :-1] * self._factors
+        members = [
+            (self.classes_[target], index, vote)
+            for target, committee in zip(self._targets, self._committees, strict=True)
+            for index, vote in enumerate(committee.votes)
+        ]
+        return pd.DataFrame(
+            np.column_stack([slopes / self._units, weights[:, -1] - slopes @ self._means]),
+            pd.MultiIndex.from_tuples(members, names=["class", "round", "vote"]),
+            [*names, "intercept"],
+        )
+
+    def to_text(self) -> str:
+        """How many members use each feature."""
+        members = self.to_frame().iloc[:, :-1]
+        uses = (members != 0).sum().sort_values(ascending=False, kind="stable")
+        listed = ", ".join(f"{spelled_out(str(name))} ({n})" for name, n in uses[uses > 0].items())
+        return f"{len(members)} linear classifiers vote. Their features, by use: {listed or 'none'}"
