@@ -108,7 +108,7 @@ def test_linear_classifiers_listed_sampled_and_walked(run):
     assert "only the linear classifiers with at most 12 errors" in text
     assert_same(result, dscomb.bound(families.linear(X, y, max_errors=12)))
     text, result = run(f"bound {given} --family linear --walk 99")
-    assert "No result on them bounds the whole family" in text
+    assert "a random walk's sample. No result" in text
     assert_same(result, dscomb.bound(dscomb.random_walk(space, 99)))
     text, result = run(f"walk-bound {given} --steps 4096 --plot p.svg")
     assert "estimates of its bounds, and no bounds" in text

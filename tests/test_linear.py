@@ -122,8 +122,9 @@ def test_a_point_on_the_boundary_is_negative():
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        (gaussians(500, 5)[0], {}, r"up to 515,[\d,]+ linear.*random_walk"),
+        (gaussians(500, 5)[0], {}, r"up to 510,[\d,]+ linear.*random_walk"),
         (gaussians(500, 5)[0], {"max_errors": 150}, "even those with at most 150 errors"),
+        (gaussians(900, 100)[0], {"max_errors": 3}, "too many to list"),
         (gaussians(40_000, 2)[0], {}, "too many to list"),
         (gaussians(9, 2)[0], {"max_errors": -1}, "`max_errors` must be at least 0"),
         (pd.DataFrame({"a": [1, None], "b": [1, 2]}), {}, "column 'a'.*need a number"),

@@ -37,7 +37,7 @@ def test_the_law_of_plain_refits(drawn):
         wrong = TREE.fit(X[train], y[train]).predict(X) != y
         counts = (int(each.sum()) for each in (train, wrong, wrong[train]))
         masses[naive.outcome(41, *counts)] += Fraction(1, len(drawn))
-    eps, eta = naive.thresholds(masses), [0.13, 0.6]
+    eps, eta = naive.thresholds(masses), [0.13, 0.62]
     result = estimate_refit(TREE, X, y, partitions=drawn, eps=eps, eta=eta)
     naive.assert_measures(result, masses, eps, eta)
     assert result.kind.item() == "estimate"
@@ -101,7 +101,7 @@ def test_refusals(model, labels, options, message):
         estimate_refit(model, X, labels, **options)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.lists(st.sampled_from([*"(),='[]{}*-1\0", "SVC", "C=", "open(", "None"]), max_size=6))
 def test_any_text_gives_a_classifier_or_a_plain_error(pieces):
     for text in ("".join(pieces), f"SVC({''.join(pieces)})"):

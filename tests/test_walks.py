@@ -183,6 +183,7 @@ def test_a_small_family_is_summed_whole(seed):
         (lambda m: random_walk(m, 10**9), "`size` is 1,000,000,000, above the limit"),
         (lambda m: walk_bound(m, method="rival"), "`method` must be among 'vc', 'uc', 'sc'"),
         (lambda m: walk_bound(m.with_groups(np.arange(70) // 2)), "equally likely"),
+        (lambda m: walk_bound(families.linear_space(*gaussians(200, 30))), "hours of one core"),
         (lambda m: dscomb.bound(as_space(m)), "dscomb.walk_bound"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import dscomb
-from dscomb.cli.options import Running, Sampled, Saving, Seed, Setting, Several
+from dscomb.cli.options import MaxSeconds, Running, Sampled, Saving, Seed, Setting, Several
 from dscomb.cli.running import run_on_samples
 from dscomb.cli.sample_commands import Refits, Tables, as_text, try_out
 
@@ -28,6 +28,7 @@ def walk_bound(
         list[str] | None, Several, Parameter(help="The features that conjunctions test with >=.")
     ] = None,
     steps: Annotated[int, Parameter(help="More steps give narrower intervals.")] = 2**18,
+    max_seconds: MaxSeconds = 600,
     seed: Seed = 0,
     reading: Sampled,
     setting: Setting = Setting(),
@@ -47,7 +48,9 @@ def walk_bound(
         else:
             given = conjunction_arguments(X, y, positive, at_least)
             space = dscomb.families.conjunction_space(**given, name=name)
-        return dscomb.walk_bound(space, method=method, **vars(setting), steps=steps, seed=seed)
+        return dscomb.walk_bound(
+            space, method=method, **vars(setting), steps=steps, seed=seed, max_seconds=max_seconds
+        )
 
     run_on_samples(estimate, tables, reading, running, saving, setting, not is_linear)
 

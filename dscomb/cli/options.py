@@ -84,7 +84,7 @@ Tolerance = Annotated[
     float,
     Parameter(help="About how much probability may be left out. The result says how much was."),
 ]
-MaxSeconds = Annotated[float, Parameter(help="Refuse exact work that would take one core longer.")]
+MaxSeconds = Annotated[float, Parameter(help="Refuse work that would take one core longer.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same numbers.")]
 
 

@@ -23,6 +23,7 @@ class Space:
     family: Any  # as `kernels.moves` describes it
     start: Words  # the key of a good classifier
     errors_of: Callable[[Words], Words]  # packed error vectors, from keys
+    seconds: float  # to find one classifier's neighbours, roughly
     shortcut: Any = None  # a family with cheaper moves, if they need not be uniform
     place: Floats = field(default_factory=lambda: np.empty(0))  # of the start, for the shortcut
     scheme: Scheme | None = None

@@ -46,4 +46,5 @@ def as_box_space(
     _, key = min([empty, *(_descend(sites, group) for group in groups)])
     errors_of = partial(toggle_covers, sites, pack(is_positive[None])[0])
     family = Boxes(sites, empty_records(sites), int(is_positive.sum()))
-    return Space(name, objects, family, np.array(key, np.uint64), errors_of)
+    seconds = int(np.diff(sites.groups).max(initial=0)) * len(key) ** 2 / 2**28
+    return Space(name, objects, family, np.array(key, np.uint64), errors_of, seconds)

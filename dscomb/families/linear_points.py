@@ -125,6 +125,12 @@ class Points:
         positives = np.bincount(self.sites[self.is_positive], minlength=len(self.sizes))
         return self.sizes - 2 * positives
 
+    @property
+    def seconds(self) -> float:
+        """About how long one core takes to find all neighbours of a classifier."""
+        n_sites, d = self.coordinates.shape
+        return float((n_sites + 64) * (d + 1) ** 2 * max(1, d * d / 32) / 2**28)
+
     def errors_of(self, keys: Words) -> Words:
         """Packed error vectors, from a bit for each site that is called positive."""
         are_objects = len(self.sites) == len(self.firsts)
@@ -179,7 +185,7 @@ class Points:
         self, name: str, objects: pd.Index, family: Any, scores: Floats | None = None
     ) -> Space:
         key, place = self.start(scores)
-        return Space(name, objects, family, key, self.errors_of, self.rays(), place)
+        return Space(name, objects, family, key, self.errors_of, self.seconds, self.rays(), place)
 
 
 class Sample(NamedTuple):

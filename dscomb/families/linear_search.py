@@ -6,6 +6,7 @@ the level before its own, and the errors that it *adds* to the start's only grow
 search within the ceiling on those therefore misses nothing, though low layers may be far apart.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,9 +21,9 @@ from dscomb.kernels.moves import CODE, RISE, expand
 from dscomb.methods.graph_parts import are_first
 from dscomb.methods.walks import TOO_THIN
 
-_MOST_CLASSIFIERS, _MOST_WORK, _MOST_BYTES = 2**24, 2**37, 2**30
-_TASK_WORK = 2**21
-_SCOUTS = 8
+_MOST_CLASSIFIERS, _MOST_SECONDS, _MOST_BYTES = 2**24, 512, 2**30
+_TASK_SECONDS = 2**-7
+_MOST_SCOUTS, _LEVEL_SECONDS = 128, 2**-4
 
 
 class _Level(NamedTuple):
@@ -46,42 +47,50 @@ class _Search:
     def first(self) -> _Level:
         return _Level(self.start[None], np.zeros(1, np.int64))
 
-    def step(self, level: _Level) -> tuple[_Level, int, int]:
-        """The next level's part, and the numbers of edges to that level and to the one before."""
+    def edges(self, level: _Level) -> tuple[_Level, Integers, Integers]:
+        """For each edge to the next level, its far end and its near one. And for each of this
+        level, its number of edges to the one before.
+        """
         keys, moves, degrees = expand(self.family, level.keys)
+        owners = np.arange(len(degrees)).repeat(degrees)
         is_further = count_ones(keys ^ self.start) > count_ones(level.keys[:1] ^ self.start)
-        added = level.added.repeat(degrees)
-        added += (self.family.sizes[moves[:, CODE]] + moves[:, RISE]) // 2
+        added = level.added[owners] + (self.family.sizes[moves[:, CODE]] + moves[:, RISE]) // 2
         is_kept = is_further & (added <= self.ceiling)
-        found = _distinct(_Level(keys[is_kept], added[is_kept]))
-        return found, int(is_kept.sum()), int((~is_further).sum())
+        nearer = np.bincount(owners[~is_further], minlength=len(degrees))
+        return _Level(keys[is_kept], added[is_kept]), owners[is_kept], nearer
 
-
-def _work(points: Points) -> int:
-    """Of finding one classifier's neighbours; a core does 2**28 or more a second."""
-    n_sites, d = points.coordinates.shape
-    return int((n_sites + 64) * (d + 1) ** 2 * max(1, d * d // 32))
+    def step(self, level: _Level) -> tuple[_Level, int, int]:
+        """Part of the next level, and the numbers of edges to it and to the level before."""
+        further, owners, nearer = self.edges(level)
+        return _distinct(further), len(owners), int(nearer.sum())
 
 
 def most_classifiers(points: Points) -> int:
     """That a search may meet."""
     row_bytes = len(points.sites) // 8 + 8
-    return min(_MOST_CLASSIFIERS, _MOST_WORK // _work(points), _MOST_BYTES // row_bytes)
+    return min(_MOST_CLASSIFIERS, int(_MOST_SECONDS / points.seconds), _MOST_BYTES // row_bytes)
 
 
 def is_within(points: Points, ceiling: int, most: int) -> bool:
-    """Whether the search seems to meet at most so many. A few classifiers of each level tell its
-    size, since the edges between two levels can be counted from either end.
+    """Whether the search seems to meet at most so many. A sample of the edges into a level tells its
+    size, if each stands for a share of its far end.
     """
-    search = _Search(points.arrangement(), points.start().key, ceiling)
-    level, rng, n_edges, total = search.first, np.random.default_rng(0), 0.0, 1.0
-    while (count := len(level.keys)) and total <= most:
-        level, n_further, n_nearer = search.step(level)
-        size = n_edges * count / max(n_nearer, 1) if n_edges else 1
-        n_edges = size * n_further / count
-        total += max(size, n_edges / len(search.family.normals))
-        scouts = rng.permutation(len(level.keys))[:_SCOUTS]
-        level = _Level(level.keys[scouts], level.added[scouts])
+    search, rng = (
+        _Search(points.arrangement(), points.start().key, ceiling),
+        np.random.default_rng(0),
+    )
+    level, n_edges, total = search.first, 1.0, 0.0
+    n_scouts = min(int(_LEVEL_SECONDS / points.seconds), _MOST_SCOUTS)
+    if not n_scouts:
+        return False
+    while total <= most:
+        further, owners, nearer = search.edges(level)
+        shares = n_edges / len(nearer) / np.maximum(nearer, 1)
+        total, n_edges = total + shares.sum(), shares[owners].sum()
+        if not n_edges:
+            break
+        scouts = rng.choice(len(owners), n_scouts, p=shares[owners] / n_edges)
+        level = _Level(further.keys[scouts], further.added[scouts])
     return total <= most
 
 
@@ -91,7 +100,7 @@ def search_keys(points: Points, ceiling: int, most: int) -> Words | None:
     """
     search = _Search(points.arrangement(), points.start().key, ceiling)
     n_sites, is_whole = len(points.sizes), ceiling >= len(points.sites)
-    shared, size = constant(search), -(-_TASK_WORK // _work(points))
+    shared, size = constant(search), math.ceil(_TASK_SECONDS / points.seconds)
     level, n_edges, stage = search.first, 0, Stage("Searching neighbours")
     found: list[Words] = []
     with session():

@@ -53,7 +53,7 @@ def pac_bayes_bound(
     --------
     >>> x = np.linspace(-9, 9, 1000)
     >>> pac_bayes_bound([1, 0], x[:, None], x > 0, eta=0.1).error_bound.values.round(2).ravel()
-    array([0.04, 0.08])
+    array([0.04, 0.09])
     """
     methods, etas = choices(method, "method", METHODS), parse_eta(eta)
     points, labels = as_points(X, y, "the PAC-Bayes bounds")

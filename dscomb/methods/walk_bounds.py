@@ -17,8 +17,10 @@ from dscomb.data.matrix import ErrorMatrix
 from dscomb.data.partitions import TrainSize
 from dscomb.data.spaces import Space
 from dscomb.data.tasks import compute, session
+from dscomb.data.text import duration
 from dscomb.kernels.terms import untrimmed
 from dscomb.methods.bounds import BOUNDS
+from dscomb.methods.exact import MAX_SECONDS, check_effort
 from dscomb.methods.frontier import Counts, estimate_counts, find_anchor, joined
 from dscomb.methods.problem import check_uniform, choices
 from dscomb.methods.solving import ask
@@ -33,6 +35,7 @@ from dscomb.results.term_law import TermLaw
 
 _FRONTIERS = 16  # a power of two
 _FEWEST_STEPS, _MOST_WALKERS = 2**12, 2**10
+_SEARCHES_A_STEP = 2  # for neighbours, or for inferiority
 _FEWEST_TELLING = 4  # frontiers
 
 
@@ -98,6 +101,7 @@ def walk_bound(
     steps: int = 2**18,
     walkers: int = 32,
     seed: int = 0,
+    max_seconds: float = MAX_SECONDS,
 ) -> xr.Dataset:
     """Estimate what `dscomb.bound` would give on a whole family, by frontier sampling.
 
@@ -115,6 +119,9 @@ def walk_bound(
     walkers : int
         In each frontier.
     seed : int
+    max_seconds : float
+        Work that would take one core longer is refused at once, with its cost. A step among linear
+        classifiers costs about the fourth power of the number of features.
 
     Returns
     -------
@@ -133,11 +140,18 @@ def walk_bound(
     question, seed = ask(eps, eta, by_layer), whole_number(seed, "seed", 0)
     steps = whole_number(steps, "steps", _FEWEST_STEPS, MAX_STEPS)
     walkers = whole_number(walkers, "walkers", 1, _MOST_WALKERS)
+    allowed = check_effort(max_seconds=max_seconds).max_seconds
     if isinstance(family, ErrorMatrix):
         check_uniform("A bound", family)
     with session():
         space = as_space(family)
-        L = len(space.objects)
+        L, seconds = len(space.objects), _SEARCHES_A_STEP * steps * space.seconds
+        if seconds > allowed:
+            raise ValueError(
+                f"{steps:,} steps would take about {duration(seconds)} of one core, and "
+                f"`max_seconds` allows {duration(allowed)}. Raise that, or take fewer `steps` or "
+                "fewer features."
+            )
         l, anchor = train_count(train_size, L), find_anchor(space, steps)
         effort = _FRONTIERS, walkers, steps, seed
         frontiers = [] if anchor.is_whole else estimate_counts(space, anchor, *effort)

@@ -55,5 +55,12 @@ def as_space(family: Space | ErrorMatrix) -> Space:
     start = np.array([vertices.errors.argmin()], np.uint64)
     errors_of, name = partial(_errors_of, family.bits, vertices.columns), family.name or "errors"
     return Space(
-        name, family.objects, listed, start, errors_of, scheme=family.scheme, notes=family.notes
+        name,
+        family.objects,
+        listed,
+        start,
+        errors_of,
+        0.0,
+        scheme=family.scheme,
+        notes=family.notes,
     )
