@@ -38,8 +38,19 @@ PUBLISHED = {
     "wdbc": "0.032 0.071 0.043 0.043 0.052 0.136 0.070 0.949",
 }
 COMMITTEE_SETS = ["statlog", "waveform", "wine", "faults"]
-OTHER_SETS = ["bands", "banana", "chess", "contraceptive", "crx", "german", "haberman", "housevotes", "magic", "mammographic", "monk-2", "page-blocks0", "phoneme", "pima", "ring", "saheart", "sonar", "spambase", "tic-tac-toe", "twonorm", "vehicle", "wisconsin", "yeast3"]
-AUTHORS = {"n_rounds": 10, "alpha": 0, "votes": "equal", "partitions": 1000, "walk_size": 4096}
+OTHER_SETS = """
+    banana bands breast chess contraceptive crx haberman hayes-roth housevotes iris led7digit letter
+    magic mammographic marketing monk-2 movement_libras mushroom optdigits page-blocks0 phoneme pima
+    ring satimage sonar spambase splice tae texture titanic vowel wisconsin yeast3
+"""
+AUTHORS = {
+    "n_rounds": 10,
+    "feature_share": 0.6,
+    "alpha": 0,
+    "votes": "equal",
+    "partitions": 1000,
+    "walk_size": 4096,
+}
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
 SPLITS = 20
 
@@ -129,13 +140,15 @@ def committees() -> None:
 
 
 def others() -> None:
-    print_head("set", "logistic regression", "ComBoost less that")
+    print_head("set", "classes", "logistic regression", "ComBoost less that")
     gaps = []
-    for name in OTHER_SETS:
+    for name in OTHER_SETS.split():
         own, plain = (trial(model, name)[0] for model in (ComBoostClassifier(), LOGISTIC))
         gaps.append(own - plain)
-        print_row(name, f"{plain.mean():.1f}", with_error(gaps[-1], "+z.1f"))
-    print_row("mean", "", with_error(np.array(gaps), "+z.1f"))
+        print_row(
+            name, len(set(load(name)[1])), f"{plain.mean():.1f}", with_error(gaps[-1], "+z.1f")
+        )
+    print_row("mean", "", "", with_error(np.array(gaps), "+z.1f"))
 
 
 if __name__ == "__main__":

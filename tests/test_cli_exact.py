@@ -90,7 +90,7 @@ def test_monotone_classifiers_on_tables_of_different_widths(run):
     [
         ("tree", dscomb.learners.OverfittingTreeClassifier(max_depth=3), "height <="),
         ("prototypes", dscomb.learners.PrototypeClassifier(), " prototypes, by row from 0: "),
-        ("comboost", dscomb.learners.ComBoostClassifier(random_state=2), "by use: height (30)"),
+        ("comboost", dscomb.learners.ComBoostClassifier(random_state=2), "by use: height (100)"),
     ],
 )
 def test_learners_are_tested_on_held_out_objects(run, command, model, shown):

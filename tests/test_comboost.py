@@ -77,7 +77,7 @@ def test_each_criterion_is_what_it_says():
     assert {name: each(judge, rows) for name, each in CRITERIA.items()} == pytest.approx(expected)
 
 
-@parametrize_with_checks([ComBoostClassifier()])
+@parametrize_with_checks([ComBoostClassifier(n_rounds=20)])
 def test_the_contract_of_scikit_learn(estimator, check):
     check(estimator)
 

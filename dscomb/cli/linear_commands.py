@@ -63,7 +63,7 @@ def comboost(
         Literal["train", "sc", "rival", "erm-cv", "lr-cv", "pac-bayes"],
         Parameter(help="What the choice of each member's features minimises."),
     ] = "train",
-    n_rounds: Annotated[int, Parameter(help="How many members the committee has.")] = 30,
+    n_rounds: Annotated[int, Parameter(help="How many members the committee has.")] = 100,
     max_features: Annotated[int, Parameter(help="The most features of a member.")] = 5,
     partitions: Refits = 20,
     seed: Seed = 0,

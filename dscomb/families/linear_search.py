@@ -72,8 +72,8 @@ def most_classifiers(points: Points) -> int:
 
 
 def is_within(points: Points, ceiling: int, most: int) -> bool:
-    """Whether the search seems to meet at most so many. A sample of the edges into a level tells its
-    size, if each stands for a share of its far end.
+    """Whether the search seems to meet at most so many. A sample of the edges into a level tells
+    its size, if each stands for a share of its far end.
     """
     search, rng = (
         _Search(points.arrangement(), points.start().key, ceiling),

@@ -12,6 +12,8 @@ from scipy.special import log_expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from dscomb.data.arguments import real_number, share, whole_number
+from dscomb.data.memory import check_memory
+from dscomb.data.tasks import spans
 from dscomb.data.text import spelled_out
 from dscomb.families.linear_points import NO_PENALTY
 from dscomb.kernels.jit import Floats, Integers
@@ -26,7 +28,8 @@ _MOST_JUDGED = 2048  # objects
 _FEWEST_ACTIVE = 5  # of a class
 _MOST_CLASSES, _MOST_ROUNDS, _MOST_FEATURES = 1000, 1000, 100
 _MOST_PARTITIONS, _LARGEST_WALK = 10**5, 2**20
-_VOTE_PENALTY = 1.0
+_VOTE_PENALTY, _LEAST_SPREAD = 2.0, 0.02  # on outputs that are scaled to a spread of 1
+_BATCH = 2**12
 _GRAIN = 2.0**-30  # of a standardised feature, so that no choice hangs on the rounding in its scale
 
 
@@ -38,7 +41,9 @@ class _Committee(NamedTuple):
     intercept: float
 
     def scores(self, rows: Floats) -> Floats:
-        return np.asarray(np.tanh(rows @ self.weights.T / 2) @ self.votes + self.intercept)
+        batches = (rows[start:stop] for start, stop in spans(len(rows), _BATCH))
+        sums = [np.tanh(batch @ self.weights.T / 2) @ self.votes for batch in batches]
+        return np.concatenate(sums) + self.intercept
 
 
 @dataclass(frozen=True)
@@ -74,10 +79,9 @@ class _Boosting:
     def fit(self, rows: Floats, is_positive: NDArray[np.bool_]) -> _Committee:
         signs, usable = np.where(is_positive, 1.0, -1.0), np.flatnonzero(rows[:, :-1].any(axis=0))
         weights = np.zeros((self.n_rounds, rows.shape[1]))
-        # The members' signed outputs, and then the signs
-        outputs = np.tile(signs, (self.n_rounds + 1, 1))
+        outputs, spreads = signs[:, None].repeat(self.n_rounds + 1, axis=1), []  # a signed sample
         active, margins = np.arange(len(rows)), np.zeros(len(rows))
-        for own, output in zip(weights, outputs, strict=False):
+        for own, output in zip(weights, outputs.T, strict=False):
             judged = active
             if len(active) > _MOST_JUDGED:
                 judged = self.rng.choice(active, _MOST_JUDGED, replace=False)
@@ -85,13 +89,14 @@ class _Boosting:
             signed = rows.take(columns, axis=1) * signs[:, None]
             fitted = fit_logistic(signed[active], self.penalty)
             own[columns] = fitted / (np.linalg.norm(fitted) or 1)
-            output[:] = np.tanh(signed @ own[columns] / 2)
-            margins += output
+            margins += (gains := np.tanh(signed @ own[columns] / 2))
+            spreads.append(max(np.std(gains * signs), _LEAST_SPREAD))
+            output[:] = gains / spreads[-1]
             active = self._active(margins, signs)
         if self.votes == "equal":
             return _Committee(weights, np.ones(self.n_rounds), 0.0)
-        *votes, intercept = fit_logistic(outputs.T, _VOTE_PENALTY)
-        return _Committee(weights, np.array(votes), intercept)
+        *votes, intercept = fit_logistic(outputs, _VOTE_PENALTY)
+        return _Committee(weights, np.divide(votes, spreads), intercept)
 
 
 def _window(window: Any) -> tuple[float, float]:
@@ -136,7 +141,8 @@ class ComBoostClassifier(NumericClassifier):
 
     Notes
     -----
-    The authors have ``n_rounds=10, alpha=0, votes="equal", partitions=1000, walk_size=4096``.
+    The authors have ``n_rounds=10, feature_share=0.6, alpha=0, votes="equal", partitions=1000`` and
+    ``walk_size=4096``.
 
     Examples
     --------
@@ -150,9 +156,9 @@ class ComBoostClassifier(NumericClassifier):
         self,
         criterion: Criterion = "train",
         *,
-        n_rounds: int = 30,
+        n_rounds: int = 100,
         max_features: int = 5,
-        feature_share: float = 0.6,
+        feature_share: float = 0.3,
         window: tuple[float, float] = (0.02, 0.6),
         alpha: float = 1.0,
         votes: Votes = "fitted",
@@ -192,6 +198,7 @@ class ComBoostClassifier(NumericClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         boosting, (X, classes) = self._boosting(), self._train_sample(X, y)
         n_classes = whole_number(len(self.classes_), "the number of classes", 1, _MOST_CLASSES)
+        check_memory(8 * len(X) * boosting.n_rounds, f"Boosting on {len(X):,} objects")
         largest = np.abs(X).max(axis=0)
         self._units = np.where(largest, largest, 1)  # so that no square overflows
         self._means, spreads = (X / self._units).mean(axis=0), (X / self._units).std(axis=0)
