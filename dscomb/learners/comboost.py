@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import log_expit, softmax
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from dscomb.data.arguments import real_number, share, whole_number
@@ -33,29 +34,14 @@ _BATCH = 2**12
 _GRAIN = 2.0**-30  # of a standardised feature, so that no choice hangs on the rounding in its scale
 
 
-class _Committee(NamedTuple):
-    """Its score is the intercept plus the sum of vote * tanh(member's score / 2)."""
-
-    weights: Floats  # a row for each member, over the standardised features and a 1
-    votes: Floats
-    intercept: float
-
-    def scores(self, rows: Floats) -> Floats:
-        batches = (rows[start:stop] for start, stop in spans(len(rows), _BATCH))
-        sums = [np.tanh(batch @ self.weights.T / 2) @ self.votes for batch in batches]
-        return np.concatenate(sums) + self.intercept
-
-
 @dataclass(frozen=True)
 class _Boosting:
     criterion: Callable[[Judge, Floats], float]
     new_judge: Callable[..., Judge]
-    n_rounds: int
     max_features: int
     feature_share: float
     window: tuple[float, float]
     penalty: float
-    votes: str
     rng: np.random.Generator
 
     def _choose(self, signed: Floats, usable: Integers) -> list[int]:
@@ -76,12 +62,12 @@ class _Boosting:
         is_mixed = np.bincount(signs[active] > 0, minlength=2).min() >= _FEWEST_ACTIVE
         return active if is_mixed else np.arange(len(margins))
 
-    def fit(self, rows: Floats, is_positive: NDArray[np.bool_]) -> _Committee:
+    def members(self, rows: Floats, is_positive: NDArray[np.bool_], count: int) -> Floats:
+        """A unit row of weights for each. The rows are standardised features, and a last 1."""
         signs, usable = np.where(is_positive, 1.0, -1.0), np.flatnonzero(rows[:, :-1].any(axis=0))
-        weights = np.zeros((self.n_rounds, rows.shape[1]))
-        outputs, spreads = signs[:, None].repeat(self.n_rounds + 1, axis=1), []  # a signed sample
+        weights = np.zeros((count, rows.shape[1]))
         active, margins = np.arange(len(rows)), np.zeros(len(rows))
-        for own, output in zip(weights, outputs.T, strict=False):
+        for own in weights:
             judged = active
             if len(active) > _MOST_JUDGED:
                 judged = self.rng.choice(active, _MOST_JUDGED, replace=False)
@@ -89,14 +75,25 @@ class _Boosting:
             signed = rows.take(columns, axis=1) * signs[:, None]
             fitted = fit_logistic(signed[active], self.penalty)
             own[columns] = fitted / (np.linalg.norm(fitted) or 1)
-            margins += (gains := np.tanh(signed @ own[columns] / 2))
-            spreads.append(max(np.std(gains * signs), _LEAST_SPREAD))
-            output[:] = gains / spreads[-1]
+            margins += np.tanh(signed @ own[columns] / 2)
             active = self._active(margins, signs)
-        if self.votes == "equal":
-            return _Committee(weights, np.ones(self.n_rounds), 0.0)
-        *votes, intercept = fit_logistic(outputs, _VOTE_PENALTY)
-        return _Committee(weights, np.divide(votes, spreads), intercept)
+        return weights
+
+
+def _outputs(rows: Floats, weights: Floats) -> Floats:
+    scores = rows @ (weights.T / 2)
+    return np.tanh(scores, out=scores)
+
+
+def _fitted_votes(outputs: Floats, classes: Integers, n_targets: int) -> tuple[Floats, Floats]:
+    """The votes, by member and target, and the intercepts. The outputs are used up."""
+    means = outputs.mean(axis=0)
+    outputs -= means
+    spreads = np.sqrt(np.einsum("ij,ij->j", outputs, outputs) / len(outputs)).clip(_LEAST_SPREAD)
+    outputs /= spreads
+    model = LogisticRegression(alpha=_VOTE_PENALTY * n_targets, solver="newton-cg")
+    votes = model.fit(outputs, classes).coef_ / spreads
+    return votes.T, model.intercept_ - votes @ means
 
 
 def _window(window: Any) -> tuple[float, float]:
@@ -110,8 +107,8 @@ class ComBoostClassifier(NumericClassifier):
     """A committee of linear classifiers on a few features each, after Vorontsov and Sokolov (2013).
 
     Each member is a logistic regression on the objects whose margins under the earlier members lie
-    in a window. Features are standardised first, so their scale does not matter. With more than two
-    classes, each gets a committee against the rest.
+    in a window. Features are standardised first, so their scale does not matter. A class's score is
+    ``intercept_`` plus the sum of ``votes_`` times tanh(a member's score / 2).
 
     Parameters
     ----------
@@ -121,7 +118,7 @@ class ComBoostClassifier(NumericClassifier):
         Monte-Carlo cross-validation of the best of that sample, or of logistic regression; or the
         dimension-dependent PAC-Bayes bound.
     n_rounds : int
-        The members of a committee.
+        The members. More than two classes share twice as many, each against the rest.
     max_features : int
         Of a member.
     feature_share : float
@@ -182,12 +179,10 @@ class ComBoostClassifier(NumericClassifier):
         return _Boosting(
             CRITERIA[choices([self.criterion], "criterion", CRITERIA)[0]],
             new_judge,
-            whole_number(self.n_rounds, "n_rounds", 1, _MOST_ROUNDS),
             whole_number(self.max_features, "max_features", 1, _MOST_FEATURES),
             share(self.feature_share, "feature_share"),
             _window(self.window),
             max(alpha, NO_PENALTY),
-            choices([self.votes], "votes", get_args(Votes))[0],
             np.random.default_rng(as_seed(self.random_state)),
         )
 
@@ -197,49 +192,56 @@ class ComBoostClassifier(NumericClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         boosting, (X, classes) = self._boosting(), self._train_sample(X, y)
+        n_rounds = whole_number(self.n_rounds, "n_rounds", 1, _MOST_ROUNDS)
+        is_equal = choices([self.votes], "votes", get_args(Votes)) == ["equal"]
         n_classes = whole_number(len(self.classes_), "the number of classes", 1, _MOST_CLASSES)
-        check_memory(8 * len(X) * boosting.n_rounds, f"Boosting on {len(X):,} objects")
+        targets = np.arange(n_classes == 2, n_classes)
+        count = -(-2 * n_rounds // max(n_classes, 2))
+        check_memory(8 * len(X) * count * len(targets), f"Boosting on {len(X):,} objects")
+
         largest = np.abs(X).max(axis=0)
         self._units = np.where(largest, largest, 1)  # so that no square overflows
         self._means, spreads = (X / self._units).mean(axis=0), (X / self._units).std(axis=0)
         self._factors = 1 / np.where(spreads > 1e-14, spreads, np.inf)
-        rows, self._targets = self._standardised(X), [1] if n_classes == 2 else range(n_classes)
-        self._committees = [boosting.fit(rows, classes == target) for target in self._targets]
+        rows = self._standardised(X)
+        members = [boosting.members(rows, classes == target, count) for target in targets]
+        self._weights, self._targets = np.concatenate(members), targets.repeat(count)
+        if is_equal or n_classes == 1:
+            self.votes_ = (self._targets[:, None] == targets).astype(float)
+            self.intercept_ = np.zeros(len(targets))
+        else:
+            outputs = _outputs(rows, self._weights)
+            self.votes_, self.intercept_ = _fitted_votes(outputs, classes, len(targets))
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """The score of the greater of two classes, or else of each class."""
         rows = self._standardised(self._new_sample(X))
-        scores = np.column_stack([committee.scores(rows) for committee in self._committees])
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        batches = (rows[start:stop] for start, stop in spans(len(rows), _BATCH))
+        sums = np.concatenate([_outputs(batch, self._weights) @ self.votes_ for batch in batches])
+        return np.asarray(sums + self.intercept_)[:, 0 if len(self.classes_) == 2 else slice(None)]
 
     def _by_class(self, X: Any) -> Floats:
         scores = self.decision_function(X)
-        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
 
     def predict_proba(self, X: Any) -> Floats:
-        return np.asarray(softmax(log_expit(self._by_class(X)), axis=1))
+        return np.asarray(softmax(self._by_class(X), axis=1))
 
     def predict(self, X: Any) -> NDArray[Any]:
         best = self._by_class(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each member, by its class, its round and its vote. The columns are its weights
-        on the features as they were given, and last its intercept.
+        """A row for each member, by the class that it tells from the rest: its weights on the
+        features as they were given, and last its intercept.
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        weights = np.concatenate([committee.weights for committee in self._committees])
-        slopes = weights[:, :-1] * self._factors
-        members = [
-            (self.classes_[target], index, vote)
-            for target, committee in zip(self._targets, self._committees, strict=True)
-            for index, vote in enumerate(committee.votes)
-        ]
+        slopes = self._weights[:, :-1] * self._factors
         return pd.DataFrame(
-            np.column_stack([slopes / self._units, weights[:, -1] - slopes @ self._means]),
-            pd.MultiIndex.from_tuples(members, names=["class", "round", "vote"]),
+            np.column_stack([slopes / self._units, self._weights[:, -1] - slopes @ self._means]),
+            pd.Index(self.classes_[self._targets], name="class"),
             [*names, "intercept"],
         )
 
