@@ -29,7 +29,8 @@ _MOST_JUDGED = 2048  # objects
 _FEWEST_ACTIVE = 5  # of a class
 _MOST_CLASSES, _MOST_ROUNDS, _MOST_FEATURES = 1000, 1000, 100
 _MOST_PARTITIONS, _LARGEST_WALK = 10**5, 2**20
-_VOTE_PENALTY, _LEAST_SPREAD = 2.0, 0.02  # on outputs that are scaled to a spread of 1
+_VOTE_PENALTY, _MOST_PENALTY = 2.0, 10.0  # for each class, on outputs with a spread of 1
+_LEAST_SPREAD = 0.02
 _BATCH = 2**12
 _GRAIN = 2.0**-30  # of a standardised feature, so that no choice hangs on the rounding in its scale
 
@@ -91,7 +92,9 @@ def _fitted_votes(outputs: Floats, classes: Integers, n_targets: int) -> tuple[F
     outputs -= means
     spreads = np.sqrt(np.einsum("ij,ij->j", outputs, outputs) / len(outputs)).clip(_LEAST_SPREAD)
     outputs /= spreads
-    model = LogisticRegression(alpha=_VOTE_PENALTY * n_targets, solver="newton-cg")
+    model = LogisticRegression(
+        alpha=min(_VOTE_PENALTY * n_targets, _MOST_PENALTY), solver="newton-cg"
+    )
     votes = model.fit(outputs, classes).coef_ / spreads
     return votes.T, model.intercept_ - votes @ means
 
