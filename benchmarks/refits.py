@@ -48,9 +48,7 @@ def committees() -> None:
     print_head("criterion", "L", "features", "fit")
     sizes = [(250, 20), (2500, 20), (250, 200), (10**5, 20), (10**6, 20)]
     cases = [("train", *size) for size in sizes]
-    for criterion, L, d in cases + [
-        (c, 250, 20) for c in ("pac-bayes", "lr-cv", "erm-cv", "sc", "rival")
-    ]:
+    for criterion, L, d in cases + [(c, 250, 20) for c in ("pac-bayes", "lr-cv", "erm-cv", "sc")]:
         ComBoostClassifier(criterion, n_rounds=1).fit(*gaussians(50, 3))
         times, _ = best_times(1, own=partial(ComBoostClassifier(criterion).fit, *gaussians(L, d)))
         print_row(criterion, f"{L:,}", d, f"{times['own']:.2g} s")

@@ -59,6 +59,15 @@ def test_general_position_has_covers_count(L, d):
     assert len(np.unique(np.packbits(cells.T, axis=1), axis=0)) == cells.shape[1] == size
 
 
+def test_nearly_equal_features_and_tight_clusters_lose_nothing():
+    X, y = gaussians(40, 3)
+    X[:, 1], X[:, 2] = X[:, 0] + X[:, 1] / 1e5, y + X[:, 2] / 1e5
+    size = 2 * sum(math.comb(39, j) for j in range(4))
+    assert families.linear(X, y).shape[1] == size
+    walked = dscomb.walk_bound(families.linear_space(X, y), steps=2**14)
+    assert walked.D.item() == pytest.approx(size, rel=0.01)
+
+
 def test_a_feature_that_repeats_others_adds_nothing():
     X, y = gaussians(30, 2)
     wider = np.column_stack([X, 3 * X[:, 0] - X[:, 1] + 1, np.ones(30)])

@@ -79,7 +79,7 @@ def test_stationary_laws(gravitation):
     space = as_space(families.linear(*gaussians(8, 2)))
     m, degrees, n = space.family.errors, np.diff(space.family.starts), 200_000
     keys, errors = np.tile(space.start, (4, 1)), np.full(4, m.min())
-    walkers = Walkers(keys, errors, np.empty((4, 3, 0)), np.arange(4, dtype=np.uint64))
+    walkers = Walkers(keys, errors, np.empty((4, 4, 0)), np.arange(4, dtype=np.uint64))
     trail, _ = wander(space.family, walkers, 0, n, 4, gravitation)
     law = degrees * gravitation**m * (m <= 4)
     visits = np.bincount(trail.ravel().astype(int), minlength=len(m))
@@ -95,7 +95,7 @@ def test_a_step_along_a_ray_crosses_the_first_wall():
     space = families.linear_space(X, y)
     rows = space.shortcut.blocks.transpose(0, 2, 1).reshape(-1, 5)[:77]
     n, streams = 200, np.arange(200, dtype=np.uint64)
-    start = np.tile(space.start, (n, 1)), np.zeros(n, int), np.tile(space.place, (n, 3, 1))
+    start = np.tile(space.start, (n, 1)), np.zeros(n, int), np.tile(space.place, (n, 4, 1))
     _, moved = wander(space.shortcut, Walkers(*start, streams), 0, 30, 999, 1.0)
     np.testing.assert_array_equal(unpack(moved.keys, 77), moved.places[:, 0] @ rows.T > 0)
     counts = [len(a) - walks.start_errors(space) for a in error_sets(space, moved.keys)]
@@ -184,6 +184,7 @@ def test_a_small_family_is_summed_whole(seed):
         (lambda m: walk_bound(m, method="rival"), "`method` must be among 'vc', 'uc', 'sc'"),
         (lambda m: walk_bound(m.with_groups(np.arange(70) // 2)), "equally likely"),
         (lambda m: walk_bound(families.linear_space(*gaussians(200, 30))), "hours of one core"),
+        (lambda m: dscomb.observable_bound(random_walk(m), n_test=9), "chosen on these very rows"),
         (lambda m: dscomb.bound(as_space(m)), "dscomb.walk_bound"),
     ],
 )

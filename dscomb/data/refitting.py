@@ -48,7 +48,7 @@ def checked_items(X: Any, y: Any, params: Mapping[str, Any]) -> pd.Index:
     return items
 
 
-def _uses_liblinear(model: Any) -> bool:
+def uses_liblinear(model: Any) -> bool:
     parts = [model, *model.get_params().values()]
     return any(
         isinstance(part, LinearSVC | LinearSVR) or (isinstance(part, str) and part == "liblinear")
@@ -56,9 +56,11 @@ def _uses_liblinear(model: Any) -> bool:
     )
 
 
-def fit_on(model: Any, X: Any, y: Any, train: Integers, params: Mapping[str, Any]) -> None:
+def fit_on(
+    model: Any, X: Any, y: Any, train: Integers, params: Mapping[str, Any], is_liblinear: bool
+) -> None:
     """As scikit-learn's own searches do, with its helpers, which know pairwise inputs."""
-    with _liblinear if _uses_liblinear(model) else nullcontext():
+    with _liblinear if is_liblinear else nullcontext():
         model.fit(*_safe_split(model, X, y, train), **_check_method_params(X, params, train))
 
 

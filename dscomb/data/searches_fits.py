@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.metaestimators import _safe_split
 
-from dscomb.data.refitting import distances, fit_all, fit_on, misses
+from dscomb.data.refitting import distances, fit_all, fit_on, misses, uses_liblinear
 from dscomb.data.searches_candidates import Candidate
 from dscomb.data.searches_folds import Fold, train_items
 
@@ -73,7 +73,7 @@ def _outcome(refit: Refit, fits: Sequence[_Fit], index: int) -> Outcome:
     train = train_items(fold, refit.n_items)
     unseen = _safe_split(model, refit.X, refit.y, fold.test, train)
     try:
-        fit_on(model, refit.X, refit.y, train, refit.params)
+        fit_on(model, refit.X, refit.y, train, refit.params, uses_liblinear(model))
         losses = np.asarray(loss(model, *unseen), float)
         if np.isnan(losses).any():
             raise ValueError("The loss of an item is NaN.")

@@ -27,7 +27,8 @@ NO_PENALTY = 1e-8  # keeps the weights of a separable sample finite
 _EPS = float(np.finfo(float).eps)
 _ROUNDINGS = 16  # that a value may have been through
 _MOST_DIGITS = 15
-_MOST_NOISE, _SHAKE = 1e-9, 1e-8
+_MOST_NOISE, _SHAKE = 1e-9, 1e-12
+_MOST_EXTENDED = 32  # features, for which a product in extended precision is quick
 
 
 def _decimal_steps(values: Floats) -> Floats | None:
@@ -148,11 +149,13 @@ class Points:
 
     def arrangement(self) -> Arrangement:
         """Scaling a site, and any linear map, keep the family. These spread the normals evenly."""
-        offsets, _, scales = _centred(self.coordinates)
+        kind = np.longdouble if self.coordinates.shape[1] <= _MOST_EXTENDED else np.float64
+        offsets, _, scales = _centred(self.coordinates.astype(kind))
         rows = _unit_rows(np.column_stack([offsets / scales, np.ones(len(offsets))]))
-        _, spreads, axes = np.linalg.svd(rows, full_matrices=False)
-        noise = min(_ROUNDINGS * _EPS * spreads[0] / spreads[-1], _MOST_NOISE)
-        normals = _unit_rows(rows @ (axes.T / spreads))
+        _, spreads, axes = np.linalg.svd(rows.astype(float), full_matrices=False)
+        stretched = float(np.finfo(kind).eps) * spreads[0] / spreads[-1]
+        noise = min(_ROUNDINGS * (_EPS + stretched), _MOST_NOISE)
+        normals = _unit_rows(rows @ (axes.T / spreads)).astype(float)
         shaken = normals + np.random.default_rng(0).normal(0, _SHAKE, normals.shape)
         subsets = [math.log(math.comb(len(rows) - 1, size)) for size in range(len(spreads))]
         return Arrangement(

@@ -25,7 +25,7 @@ from dscomb.kernels.moves import (
 )
 from dscomb.kernels.vectors import Code, Value, vector_code
 
-_LANES = 8
+_LANES = 16
 _NARROWEST = 1e-9  # of a classifier along a ray, or the walker's place in it is unsure
 
 
@@ -137,8 +137,8 @@ def _flip(family: Arrangement | Rays, key: Words, code: int) -> None:
 
 @vector_code
 def _shoot(code: Code, blocks: Value, n_blocks: Value, n: Value, places: Value) -> Value:
-    """The first site that a ray from `places[0]` against `places[1]` meets. `places[2]` gets 1 over
-    the times of the first two meetings, or 0. No operation is fused, so all CPUs agree.
+    """The first site that a ray from `places[0]` against `places[1]` meets. The next two rows start
+    with 1 over the times of two meetings, or 0. Nothing is fused, so all CPUs agree.
     """
     reals, wholes = (ir.VectorType(kind, _LANES) for kind in (ir.DoubleType(), ir.IntType(64)))
     first, second, sites = (code.variable(kind(None)) for kind in (reals, reals, wholes))
@@ -165,14 +165,14 @@ def _shoot(code: Code, blocks: Value, n_blocks: Value, n: Value, places: Value) 
             code.broadcast(code.times(block, _LANES), _LANES), wholes([*range(_LANES)])
         )
         meet(code.fdiv(code.load(sums[1]), code.load(sums[0])), names)
-    for distance in (4, 2, 1):
+    for distance in (8, 4, 2, 1):
         order = [lane ^ distance for lane in range(_LANES)]
         rates, later, names = (code.permute(code.load(v), order) for v in (first, second, sites))
         meet(rates, names)
         code.store(larger(later, code.load(second)), second)
     lane = ir.IntType(32)(0)
-    for column, rates in enumerate((first, second)):
-        code.write(code.extract_element(code.load(rates), lane), places, code.times(n, 2), column)
+    for row, rates in enumerate((first, second), 2):
+        code.write(code.extract_element(code.load(rates), lane), places, code.times(n, row))
     return code.extract_element(code.load(sites), lane)
 
 
@@ -185,7 +185,7 @@ def _along_ray(
     for i in range(n):
         places[1, i] = 2 * random_share(stream, int64(i)) - 1
     site = int64(_shoot(family.blocks, len(family.blocks), n, places))
-    first, second = places[2, 0], places[2, 1]
+    first, second = places[2, 0], places[3, 0]
     time = (1 / first + 1 / second) / 2 if second > 0 else 2 / first
     for i in range(n):
         places[1, i] = places[0, i] - time * places[1, i]

@@ -48,6 +48,7 @@ def draw(family: Any, key: Words, stream: np.uint64) -> tuple[int, float]:
 def draw_move(family: Any, key: Words, places: Floats, stream: np.uint64) -> tuple[bool, int, int]:
     """Whether a random move was found, its code and its rise. It is uniform, unless the family
     keeps a walker's place within the classifier: then `places[1]` gets where `places[0]` goes.
+    Two more rows are scratch.
     """
     moves = list_moves(family, key)
     if not len(moves):

@@ -59,7 +59,8 @@ class _Boosting:
 
     def _active(self, margins: Floats, signs: Floats) -> Integers:
         low, high = (round(end * len(margins)) for end in self.window)
-        active = np.sort(margins.argsort(kind="stable")[low:high])
+        first, last = np.partition(margins, ends := [min(low, high - 1), high - 1])[ends]
+        active = np.flatnonzero((first <= margins) & (margins <= last))
         is_mixed = np.bincount(signs[active] > 0, minlength=2).min() >= _FEWEST_ACTIVE
         return active if is_mixed else np.arange(len(margins))
 

@@ -215,6 +215,11 @@ def observable_bound(
     """
     check_uniform("A bound", by_name(train_errors, "train_errors"))
     methods = choices(method, "method", LEARNERS)
+    if any(matrix.is_part for matrix in by_name(train_errors, "train_errors").values()):
+        raise ValueError(
+            "A walk's sample, or the classifiers under `max_errors`, were chosen on these very "
+            "rows, which voids the proofs. Give the whole family."
+        )
     samples = {
         name: _pose(
             matrix,

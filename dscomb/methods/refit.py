@@ -1,19 +1,19 @@
 """`estimate_refit`: Monte-Carlo for a learner that has no error matrix."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from sklearn.base import clone, is_classifier
-from sklearn.utils import indexable
-from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from dscomb.data.arguments import whole_number
 from dscomb.data.memory import check_memory
 from dscomb.data.partitions import Partitions, TrainSize
-from dscomb.data.refitting import checked_items, fit_all, fit_on, misses
+from dscomb.data.refitting import checked_items, fit_all, fit_on, misses, uses_liblinear
 from dscomb.data.schemes import as_scheme, how_partitioned
 from dscomb.data.tasks import compute, session
 from dscomb.kernels.bits import count_ones, unpack
@@ -28,9 +28,28 @@ from dscomb.results.measures import plan_measures
 MAX_PARTITIONS = 10**6
 
 
+class _Blank(NamedTuple):
+    """An unfitted estimator. Looking into one takes as long as a small fit, so it is done once."""
+
+    model: Any
+    unseeded: list[str]  # parameters
+    is_liblinear: bool
+    is_pairwise: bool
+
+    @classmethod
+    def of(cls, estimator: Any) -> _Blank:
+        unseeded = [
+            key
+            for key, value in estimator.get_params().items()
+            if key.rpartition("__")[2] == "random_state" and value is None
+        ]
+        is_pairwise = get_tags(estimator).input_tags.pairwise
+        return cls(clone(estimator), unseeded, uses_liblinear(estimator), is_pairwise)
+
+
 @dataclass(frozen=True)
 class _Trial:
-    estimators: Mapping[str, Any]
+    blanks: Mapping[str, _Blank]
     X: Any
     y: Any
     n_objects: int
@@ -39,18 +58,13 @@ class _Trial:
     seed: int
 
     def _errors(self, name: str, index: int, train: Any) -> tuple[int, int]:
-        model = clone(self.estimators[name])
-        unset = [
-            key
-            for key, value in model.get_params().items()
-            if key.rpartition("__")[2] == "random_state" and value is None
-        ]
-        seeds = np.random.SeedSequence((self.seed, index)).generate_state(len(unset)) >> 1
-        model.set_params(**dict(zip(unset, seeds.tolist(), strict=True)))
+        model, unseeded, is_liblinear, is_pairwise = copy.deepcopy(self.blanks[name])
+        seeds = np.random.SeedSequence((self.seed, index)).generate_state(len(unseeded)) >> 1
+        model.set_params(**dict(zip(unseeded, seeds.tolist(), strict=True)))
         try:
-            fit_on(model, self.X, self.y, train, self.params)
+            fit_on(model, self.X, self.y, train, self.params, is_liblinear)
             wrong = misses(
-                model, *_safe_split(model, self.X, self.y, np.arange(self.n_objects), train)
+                model, _safe_indexing(self.X, train, axis=1) if is_pairwise else self.X, self.y
             )
         except ValueError as error:
             is_lopsided = np.ndim(self.y) == 1 and len({*np.asarray(self.y)[train]}) == 1
@@ -61,7 +75,7 @@ class _Trial:
     def __call__(self, index: int) -> list[tuple[int, int]]:
         """Each estimator's errors, and those in train."""
         train = np.flatnonzero(unpack(self.masks[index : index + 1], self.n_objects))
-        return [self._errors(name, index, train) for name in self.estimators]
+        return [self._errors(name, index, train) for name in self.blanks]
 
 
 def _by_name(estimator: Any) -> dict[str, Any]:
@@ -133,10 +147,11 @@ def estimate_refit(
     count = len(partitions) if isinstance(partitions, Partitions) else partitions
     whole_number(count, "partitions", 1, MAX_PARTITIONS)
     l, drawn = split_objects(L, scheme, train_size, partitions, seed)
+    blanks = {name: _Blank.of(each) for name, each in estimators.items()}
     with session():
         check_memory(2 * drawn.bits.packed_bytes, f"Holding {count:,} partitions")
         masks = np.concatenate(compute(drawn.bits.chunks, "Reading", is_light=True))
-        trial, sizes = _Trial(estimators, X, y, L, params, masks, seed), count_ones(masks)
+        trial, sizes = _Trial(blanks, X, y, L, params, masks, seed), count_ones(masks)
         m, s = np.transpose(fit_all(trial, len(drawn)))
         # Q falls with the errors on all objects, and R with those in test.
         errors = m.min(), min((m - s).mean() * L / (L - l), L)

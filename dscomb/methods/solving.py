@@ -37,6 +37,11 @@ def ask(eps: Numbers, eta: Numbers, by_layer: bool = False) -> Question:
     return Question(None if eps is None else parse_eps(eps), parse_eta(eta), bool(by_layer))
 
 
+def scopes(are_parts: Sequence[bool]) -> dict[str, list[str]]:
+    """A coordinate for the datasets, if some are only a part of their family."""
+    return {"scope": [_SCOPES[is_part] for is_part in are_parts]} if any(are_parts) else {}
+
+
 def label(
     problems: Mapping[str, Problem],
     approaches: Sequence[str],
@@ -53,8 +58,7 @@ def label(
     }
     if any(kinds := [problem.partitions.kind for problem in each]):
         by_dataset["partitioned"] = list(map(how_partitioned, kinds))
-    if any(parts := [problem.errors.is_part for problem in each]):
-        by_dataset["scope"] = [_SCOPES[is_part] for is_part in parts]
+    by_dataset |= scopes([problem.errors.is_part for problem in each])
     by_approach = {
         "approach": approaches,
         "kind": [KINDS[name] for name in approaches],

@@ -23,7 +23,7 @@ from dscomb.methods.bounds import BOUNDS
 from dscomb.methods.exact import MAX_SECONDS, check_effort
 from dscomb.methods.frontier import Counts, estimate_counts, find_anchor, joined
 from dscomb.methods.problem import check_uniform, choices
-from dscomb.methods.solving import ask
+from dscomb.methods.solving import ask, scopes
 from dscomb.methods.walk_spaces import as_space
 from dscomb.methods.walks import MAX_STEPS
 from dscomb.results.dataset import build_dataset, storable
@@ -171,6 +171,7 @@ def walk_bound(
         "D": [storable(D)],
         "train_size": [l],
     }
+    datasets |= scopes([isinstance(family, ErrorMatrix) and family.is_part])
     approaches = {
         "approach": methods,
         "kind": [_kind(L, l, name, anchor.counts, frontiers) for name in methods],

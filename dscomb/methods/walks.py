@@ -65,7 +65,7 @@ def sample_keys(space: Space, walk: Walk, *, rays: bool = True) -> Words:
     by_rays, N, m = rays and space.shortcut is not None, walk.n_walkers, start_errors(space)
     family, place = (space.shortcut, space.place) if by_rays else (space.family, np.empty(0))
     streams = np.random.default_rng(walk.seed).integers(2**64, size=N, dtype=np.uint64)
-    every = Walkers(np.tile(space.start, (N, 1)), np.full(N, m), np.tile(place, (N, 3, 1)), streams)
+    every = Walkers(np.tile(space.start, (N, 1)), np.full(N, m), np.tile(place, (N, 4, 1)), streams)
     step_work = N * len(space.objects) * (1 if by_rays else _EXACT_STEP)
     n_groups = total_threads() if step_work * walk.n_steps > _LIGHT_WORK else 1
     cuts = spans(N, -(-N // n_groups))
