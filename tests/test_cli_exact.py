@@ -111,7 +111,7 @@ def test_linear_classifiers_listed_sampled_and_walked(run):
     assert "a random walk's sample. No result" in text
     assert_same(result, dscomb.bound(dscomb.random_walk(space, 99)))
     text, result = run(f"walk-bound {given} --steps 4096 --plot p.svg")
-    assert "estimates of its bounds, and no bounds" in text
+    assert "These are estimates of its bounds" in text
     assert_same(result, dscomb.walk_bound(space, steps=4096))
     _, result = run(f"walk-bound {given} --family conjunctions --positive short")
     assert result.D.item() == families.conjunctions(X, y, "short").shape[1]
