@@ -160,10 +160,14 @@ def test_frontier_sampling_recovers_the_bound(kind):
 def test_intervals_cover_and_are_no_wider_than_need_be():
     listed = families.linear(*gaussians(60, 2))
     space, truth = as_space(listed), dscomb.bound(listed, eps=0.3).log10_Q.item()
+    median = dscomb.bound(listed, eta=0.5).epsilon.item()
     runs = [walk_bound(space, eps=0.3, eta=0.5, steps=2**12, seed=seed) for seed in range(30)]
     scores = [(r.log10_Q.item() - truth) / (r.log10_Q_high - r.log10_Q).item() for r in runs]
     assert np.sum(np.abs(scores) < 1) >= 26
     assert np.std(scores) > 0.3
+    ends = np.array([[r.epsilon_low.item(), r.epsilon_high.item()] for r in runs])
+    assert np.sum((ends[:, 0] <= median) & (median <= ends[:, 1])) >= 27
+    assert np.ptp(ends, axis=1).max() < 0.1
 
 
 @given(st.integers(0, 3))

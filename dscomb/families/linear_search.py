@@ -75,11 +75,8 @@ def is_within(points: Points, ceiling: int, most: int) -> bool:
     """Whether the search seems to meet at most so many. A sample of the edges into a level tells
     its size, if each stands for a share of its far end.
     """
-    search, rng = (
-        _Search(points.arrangement(), points.start().key, ceiling),
-        np.random.default_rng(0),
-    )
-    level, n_edges, total = search.first, 1.0, 0.0
+    search = _Search(points.arrangement(), points.start().key, ceiling)
+    level, n_edges, total, rng = search.first, 1.0, 0.0, np.random.default_rng(0)
     n_scouts = min(int(_LEVEL_SECONDS / points.seconds), _MOST_SCOUTS)
     if not n_scouts:
         return False

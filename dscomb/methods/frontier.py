@@ -125,10 +125,8 @@ def _draw(family: Any, anchor: Anchor, effort: Effort, seed: Sequence[int]) -> C
 
 def _settle(family: Any, anchor: Anchor, cloud: Cloud) -> Counts:
     twins = merge_equal(np.concatenate([anchor.keys, cloud.keys]))[0][len(anchor.keys) :]
-    cloud, found = (
-        cloud.where(twins >= len(anchor.keys)),
-        [Counts(np.empty((0, 4), int), np.empty(0))],
-    )
+    cloud = cloud.where(twins >= len(anchor.keys))
+    found = [Counts(np.empty((0, 4), np.int64), np.empty(0))]
     for span in spans(len(cloud.keys), _piece(cloud.keys)):
         keys, errors, logs = cloud.where(slice(*span))
         _, moves, degrees = expand(family, keys)
@@ -151,8 +149,7 @@ def _descend(
     if not len(walkers.keys):
         return settled, walkers
     stream, step, clouds = rng.integers(2**64, dtype=np.uint64), 0, []
-    room = 1 << min(4 * _piece(low.keys), effort.n_steps).bit_length() + 1
-    room = max(room, 1 << (2 * effort.n_walkers).bit_length())
+    room = 2 << max(min(4 * _piece(low.keys), effort.n_steps), effort.n_walkers).bit_length()
     while step < effort.n_steps:
         try:
             stop, keys, errors, weights = advance(
@@ -193,14 +190,13 @@ def estimate_counts(
     found: list[Sequence[Counts]] = []
     while any(len(cloud.keys) for cloud in clouds):
         ceiling, log_size = _next_ceiling(clouds, share)
+        # About how many more times the ceiling falls before the anchor holds what is left.
         surplus = (log_size - math.log(len(anchor.keys))) / -math.log(_KEPT_SHARE)
         if found and surplus < -1:
             ceiling = -1
         length = max(int(left / max(surplus + 2, 2)), 2 * n_walkers)
-        effort, left = (
-            Effort(n_walkers, length, max(length // _STEPS_A_TERM, 4 * n_walkers)),
-            left - length,
-        )
+        effort = Effort(n_walkers, length, max(length // _STEPS_A_TERM, 4 * n_walkers))
+        left -= length
         steps = [
             task(_descend, *shared, cloud, ceiling, effort, (seed, i, len(found) + 1))
             for i, cloud in enumerate(clouds)

@@ -69,7 +69,8 @@ class _Trial:
         except ValueError as error:
             is_lopsided = np.ndim(self.y) == 1 and len({*np.asarray(self.y)[train]}) == 1
             advice = " Its train sample has one class; try Partitions.stratified(y)." * is_lopsided
-            raise ValueError(f"{name} failed on partition {index}.{advice} {error}") from error
+            place = f"{type(model).__name__} failed on partition {index}."
+            raise ValueError(f"{place}{advice} {error}") from error
         return int(wrong.sum()), int(wrong[train].sum())
 
     def __call__(self, index: int) -> list[tuple[int, int]]:

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.linalg import hadamard
-from scipy.special import logsumexp, stdtrit
+from scipy.special import logsumexp
 
 from dscomb.data.arguments import train_count, whole_number
 from dscomb.data.census import Census
@@ -28,12 +26,9 @@ from dscomb.methods.walk_spaces import as_space
 from dscomb.methods.walks import MAX_STEPS
 from dscomb.results.dataset import build_dataset, storable
 from dscomb.results.grid import Grid, Numbers, Outline, default_eps
-from dscomb.results.intervals import RISK
-from dscomb.results.law import Measures
-from dscomb.results.measures import plan_measures
+from dscomb.results.replicates import N_REPLICATES, plan_estimate, whole_and_halves
 from dscomb.results.term_law import TermLaw
 
-_FRONTIERS = 16  # a power of two
 _FEWEST_STEPS, _MOST_WALKERS = 2**12, 2**10
 _SEARCHES_A_STEP = 2  # for neighbours, or for inferiority
 _FEWEST_TELLING = 4  # frontiers
@@ -62,32 +57,9 @@ def _log_mass(law: TermLaw) -> float:
 def _kind(L: int, l: int, method: str, anchor: Counts, frontiers: Sequence[Counts]) -> str:
     """An interval means little if a few frontiers have found nearly all the mass."""
     logs = np.array([_log_mass(_law(L, l, method, anchor, each)) for each in frontiers])
-    is_spread = not frontiers or 2 * logsumexp(logs) - logsumexp(2 * logs) > math.log(
-        _FEWEST_TELLING
-    )
-    return "estimate" if is_spread else "heuristic"
-
-
-def _with_intervals(whole: Measures, halves: Sequence[Measures]) -> Measures:
-    """Balanced halves of the frontiers vary about the whole as that does about the truth."""
-    found, factor = dict(whole), stdtrit(_FRONTIERS - 1, 1 - RISK / 2)
-
-    def spread(name: str, in_logs: bool = False) -> Any:
-        own, others = np.asarray(whole[name]), np.array([half[name] for half in halves])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            gaps = np.log(others / own) if in_logs else others - own
-        return np.sqrt(np.mean(np.nan_to_num(gaps, nan=0, posinf=1e3, neginf=-1e3) ** 2, axis=0))
-
-    for side, sign in (("low", -factor), ("high", factor)):
-        logs = found[f"log10_Q_{side}"] = whole["log10_Q"] + sign * spread("log10_Q")
-        found[f"Q_{side}"] = 10 ** np.minimum(logs, 0)
-        found[f"R_{side}"] = np.minimum(
-            whole["R"] * np.exp(np.minimum(sign * spread("R", True), 700)), 1
-        )
-        for name in ("epsilon", "EOF", "CCV"):
-            least = -(name != "CCV")
-            found[f"{name}_{side}"] = np.clip(whole[name] + sign * spread(name), least, 1)
-    return found | {f"{name}_se": spread(name) for name in ("EOF", "CCV")}
+    if not frontiers or 2 * logsumexp(logs) - logsumexp(2 * logs) > math.log(_FEWEST_TELLING):
+        return "estimate"
+    return "heuristic"
 
 
 def walk_bound(
@@ -106,8 +78,8 @@ def walk_bound(
     """Estimate what `dscomb.bound` would give on a whole family, by frontier sampling.
 
     The result is an estimate of a bound, with 95% intervals, and no bound itself. Its kind is
-    ``heuristic`` if the walks were too short for those to be trusted. The other
-    parameters are those of `dscomb.bound`.
+    ``heuristic`` if the walks were too short for those to be trusted. The other parameters are
+    those of `dscomb.bound`.
 
     Parameters
     ----------
@@ -153,18 +125,15 @@ def walk_bound(
                 "fewer features."
             )
         l, anchor = train_count(train_size, L), find_anchor(space, steps)
-        effort = _FRONTIERS, walkers, steps, seed
+        effort = N_REPLICATES, walkers, steps, seed
         frontiers = [] if anchor.is_whole else estimate_counts(space, anchor, *effort)
         every = _law(L, l, "vc", anchor.counts, *frontiers)
         D = round(Decimal(_log_mass(every)).exp())
         outline = Outline(L, l, D, every.fewest_errors)
         grid, table = Grid(question.eps or default_eps(outline), question.eta), []
         for name in methods:
-            subsets = (compress(frontiers, signs > 0) for signs in hadamard(_FRONTIERS))
-            laws = [_law(L, l, name, anchor.counts, *some) for some in subsets]
-            plans = [plan_measures(law, grid, question.by_layer and law is laws[0]) for law in laws]
-            whole, *halves = compute(plans, "Summing tails")
-            table.append(_with_intervals(whole, halves))
+            laws = [_law(L, l, name, anchor.counts, *some) for some in whole_and_halves(frontiers)]
+            table += compute([plan_estimate(laws, grid, question.by_layer)], "Summing tails")
     datasets: dict[str, Any] = {
         "dataset": [space.name],
         "L": [L],
@@ -177,6 +146,5 @@ def walk_bound(
         "kind": [_kind(L, l, name, anchor.counts, frontiers) for name in methods],
         "learner": [BOUNDS[name].learners for name in methods],
     }
-    return build_dataset(
-        [table], grid, datasets, approaches, {"seed": str(seed), "steps": str(steps)}
-    )
+    settings = {"seed": str(seed), "steps": str(steps)}
+    return build_dataset([table], grid, datasets, approaches, settings)

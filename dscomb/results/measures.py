@@ -65,6 +65,11 @@ def mean_of(law: Law, statistic: Statistic) -> float:
     return _mean(marginals, statistic, _tails(marginals, statistic, (_WHOLE,)))
 
 
+def log_tails_of(law: Law, thresholds: tuple[Ratio, ...]) -> Floats:
+    """The natural logarithm of Q alone."""
+    return _tails(law.marginals(), Statistic.OVERFITTING, thresholds).logs
+
+
 def quantile_of(law: Law, eta: float) -> float:
     """One epsilon(eta) alone."""
     marginals = law.marginals()
