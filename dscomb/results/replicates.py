@@ -29,7 +29,7 @@ def whole_and_halves[T](replicates: Sequence[T]) -> Iterator[list[T]]:
     return ([*compress(replicates, signs > 0)] for signs in hadamard(N_REPLICATES))
 
 
-def _standard_error(values: Sequence[Any]) -> Any:
+def _standard_error(values: Any) -> Any:
     with np.errstate(invalid="ignore"):
         gaps = np.nan_to_num(np.subtract(values[1:], values[0]), neginf=-_ENDLESS)
     return np.sqrt(np.mean(gaps**2, axis=0))
@@ -53,7 +53,7 @@ def _with_intervals(laws: Sequence[TermLaw], etas: Sequence[float], *each: Measu
         found[f"Q_{side}"] = 10 ** np.minimum(logs, 0)
         found[f"R_{side}"] = np.minimum(whole["R"] * np.exp(reach * log_R_error), 1)
         moved = (_times(laws[0], reach * error) for error in tail_errors)
-        found[f"epsilon_{side}"] = np.array([*map(quantile_of, moved, etas)])
+        found[f"epsilon_{side}"] = np.array([*map(quantile_of, moved, etas, strict=True)])
         for name, least in (("EOF", -1), ("CCV", 0)):
             found[f"{name}_{side}"] = np.clip(whole[name] + reach * errors[name], least, 1)
     return found | {f"{name}_se": errors[name] for name in ("EOF", "CCV")}
