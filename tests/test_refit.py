@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from dscomb import Partitions, estimate_refit
+from dscomb import Partitions, estimate_refit, plot
 from dscomb.readers.estimators import read_estimator
 
 X, y = gaussians(41, 3)
@@ -63,6 +63,11 @@ def test_inputs_of_scikit_learn(model, features, labels, params):
     scores = cross_validate(model, features, labels, cv=cv, params=params)["test_score"]
     result = estimate_refit(model, features, labels, partitions=5, params=params)
     assert result.CCV.item() == pytest.approx(1 - scores.mean())
+
+
+def test_each_estimator_has_its_colour_in_a_plot():
+    result = estimate_refit(dict.fromkeys("abc", TREE), X, y, partitions=9)
+    assert len({line.get_color() for line in plot(result, "Q").axes[0].lines}) == 3
 
 
 def test_groups_stay_together():

@@ -30,13 +30,17 @@ _APPROACHES: dict[str, tuple[str, str, float, tuple[float, ...]]] = {
     "permutational": (_OLIVE, ">", 6, (4, 1.5)),
     "rademacher": (BLUE, "o", 5, ()),
     "discrepancy": (RED, "s", 5, ()),
-    "prototypes": (BLUE, "o", 5, ()),
-    "all objects": (RED, "s", 5, ()),
-    "comboost": (BLUE, "o", 5, ()),
-    "logistic": (RED, "s", 5, ()),
-    "tree": (BLUE, "o", 5, ()),
-    "gini": (RED, "s", 5, ()),
 }
+# For the names that users and commands give to refitted learners.
+_IN_TURN = (
+    (BLUE, "o"),
+    (RED, "s"),
+    (GREEN, "D"),
+    (ORANGE, "^"),
+    (PINK, "v"),
+    (SKY, "*"),
+    (GREY, "p"),
+)
 
 SETTINGS: dict[str, Any] = {
     "axes.axisbelow": True,
@@ -67,12 +71,14 @@ SETTINGS: dict[str, Any] = {
 }
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_LEGEND_CHARACTERS, _HANDLE_CHARACTERS = 108, 8
 _ROW_INCHES, _LINE_INCHES = 0.12, 0.15
 
 
-def look(approach: str) -> dict[str, Any]:
+def look(approach: str, position: int = 0) -> dict[str, Any]:
     """The same in every plot. Shapes tell approaches apart where colours cannot."""
-    colour, marker, size, dashes = _APPROACHES.get(approach, (GREY, "*", 6, ()))
+    other = *_IN_TURN[position % len(_IN_TURN)], 5, ()
+    colour, marker, size, dashes = _APPROACHES.get(approach, other)
     bound = {"linestyle": (0, dashes), "markerfacecolor": "none"} if dashes else {}
     return {"color": colour, "marker": marker, "markersize": size} | bound
 
@@ -112,10 +118,17 @@ def rows_height(names: Sequence[str]) -> float:
     return len(names) * (_ROW_INCHES + _LINE_INCHES * max(len(name.splitlines()) for name in names))
 
 
+def _row_length(labels: Sequence[str], n_columns: int) -> int:
+    columns = np.array_split([*map(len, labels)], n_columns)
+    return sum(int(column.max()) + _HANDLE_CHARACTERS for column in columns if len(column))
+
+
 def add_legend(axes: Axes, entries: Mapping[str, Any], n_columns: int = 3) -> None:
     """Below the panel, where it hides nothing."""
     if entries:
         handles, labels = list(entries.values()), list(entries)
+        while n_columns > 1 and _row_length(labels, n_columns) > _LEGEND_CHARACTERS:
+            n_columns -= 1
         axes.figure.legend(handles, labels, loc="outside lower center", ncols=n_columns)
 
 

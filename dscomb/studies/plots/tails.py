@@ -41,7 +41,7 @@ def _curve(
     axes: Axes, approach: Approach, x: Floats, y: Floats, low: Floats, high: Floats
 ) -> dict[str, Any]:
     """Draw a line with its band, and give its entry in the legend."""
-    style, is_shown = look(approach.name), np.isfinite(y)
+    style, is_shown = look(approach.name, approach.position), np.isfinite(y)
     step = max(1, -(-len(x) // _MOST_MARKERS))
     [line] = axes.plot(x[is_shown], y[is_shown], markevery=step, label=approach.label, **style)
     label = approach.label if is_shown.any() else f"{approach.label} of 0"
