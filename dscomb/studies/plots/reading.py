@@ -29,7 +29,7 @@ class Approach(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.name}: {self.kind}"
+        return f"{shorten(self.name, 40)}: {self.kind}"
 
 
 def read(result: xr.Dataset, name: str, *dims: str) -> NDArray[Any]:
