@@ -47,7 +47,7 @@ def listing() -> None:
         )
         D = found["own"].shape[1]
         assert 2 * sum(math.comb(L - 1, j) for j in range(d + 1)) == D
-        each = (f"{seconds * 1e6:,.3g} µs" for seconds in (times["own"] / D, times["peer"] / 50))
+        each = f"{times['own'] / D * 1e6:.3g} µs", f"{times['peer'] / 50 * 1e3:.3g} ms"
         print_row(f"{L:,}", d, f"{D:,}", f"{times['own']:.3f} s", *each)
 
 
