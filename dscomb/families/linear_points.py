@@ -144,6 +144,7 @@ class Points:
         centred = self.coordinates - self.coordinates.mean(axis=0)
         return np.column_stack([centred / np.where(spans, spans, 1), np.ones(len(centred))])
 
+    @cached_property
     def rays(self) -> Rays:
         return Rays.of(self._boxed, self.gains)
 
@@ -188,7 +189,7 @@ class Points:
         self, name: str, objects: pd.Index, family: Any, scores: Floats | None = None
     ) -> Space:
         key, place = self.start(scores)
-        return Space(name, objects, family, key, self.errors_of, self.seconds, self.rays(), place)
+        return Space(name, objects, family, key, self.errors_of, self.seconds, self.rays, place)
 
 
 class Sample(NamedTuple):

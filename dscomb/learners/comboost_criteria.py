@@ -55,7 +55,7 @@ class Judge:
 
     def _walk(self, signed: Floats) -> Words:
         points = Points.merge(signed[:, :-1] * signed[:, -1:], signed[:, -1] > 0)
-        space = points.space("", pd.RangeIndex(len(signed)), points.rays())
+        space = points.space("", pd.RangeIndex(len(signed)), points.rays)
         n_walkers = -(-self.walk_size // _SIZE_A_WALKER)
         walk = Walk(self.walk_size, n_walkers, _STEPS, _HEIGHT, _GRAVITATION, self.seed)
         with without_graphs():

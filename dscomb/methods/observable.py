@@ -213,9 +213,10 @@ def observable_bound(
     >>> result.epsilon.item(), result.n_classifiers.item(), result.counted_by.item()
     (0.03, 2000.0, 'growth bound')
     """
-    check_uniform("A bound", by_name(train_errors, "train_errors"))
+    matrices = by_name(train_errors, "train_errors")
+    check_uniform("A bound", matrices)
     methods = choices(method, "method", LEARNERS)
-    if any(matrix.is_part for matrix in by_name(train_errors, "train_errors").values()):
+    if any(matrix.is_part for matrix in matrices.values()):
         raise ValueError(
             "A walk's sample, or the classifiers under `max_errors`, were chosen on these very "
             "rows, which voids the proofs. Give the whole family."
@@ -226,7 +227,7 @@ def observable_bound(
             for_dataset(n_test, "n_test", name),
             for_dataset(n_classifiers, "n_classifiers", name),
         )
-        for name, matrix in by_name(train_errors, "train_errors").items()
+        for name, matrix in matrices.items()
     }
     count = whole_number(partitions, "partitions", 1, MAX_PARTITIONS)
     work = partial(_solve, samples, methods, parse_eta(eta), count, whole_number(seed, "seed", 0))

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 
 from dscomb.data.tasks import Lazy, constant, task
 from dscomb.results.grid import Grid, parse_eps
-from dscomb.results.intervals import RISK
+from dscomb.results.intervals import RISK, TAILS_AND_MEANS, around_mean
 from dscomb.results.law import Measures
 from dscomb.results.measures import log_tails_of, plan_measures, quantile_of
 from dscomb.results.term_law import TermLaw
@@ -54,9 +54,9 @@ def _with_intervals(laws: Sequence[TermLaw], etas: Sequence[float], *each: Measu
         found[f"R_{side}"] = np.minimum(whole["R"] * np.exp(reach * log_R_error), 1)
         moved = (_times(laws[0], reach * error) for error in tail_errors)
         found[f"epsilon_{side}"] = np.array([*map(quantile_of, moved, etas, strict=True)])
-        for name, least in (("EOF", -1), ("CCV", 0)):
-            found[f"{name}_{side}"] = np.clip(whole[name] + reach * errors[name], least, 1)
-    return found | {f"{name}_se": errors[name] for name in ("EOF", "CCV")}
+    for statistic, _, name in TAILS_AND_MEANS:
+        found |= around_mean(statistic, name, whole[name], errors[name], _REACH * errors[name])
+    return found
 
 
 def plan_estimate(laws: Sequence[TermLaw], grid: Grid, by_layer: bool) -> Lazy[Measures]:
